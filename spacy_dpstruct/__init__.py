@@ -1,0 +1,1 @@
+"""Exact structured prediction for spaCy."""
