@@ -1,0 +1,63 @@
+title: Train a spacy_dpstruct pipeline
+description: >-
+  Converts a corpus, trains a pipeline, prints its scores and builds a wheel. By default it trains all four
+  components on the small model-labelled sample in assets/, without a network. See docs/project.md.
+
+# Set these on the command line, after the project's folder:
+#   spacy project run all . --vars.corpus propbank-ewt
+vars:
+  # sample (the default), ud-english-ewt, propbank-ewt, ud-hungarian-szeged, wnut17, conll2000 or conll2003
+  corpus: ""
+  # A folder that already holds the corpus's files. Without it, a public corpus is downloaded.
+  folder: ""
+
+  # Your own files, in place of a named corpus. Without `test`, the dev file is scored.
+  train: ""
+  dev: ""
+  test: ""
+  # conllu, columns, brackets or jsonl
+  format: ""
+  # For column files that do not have the word first and the span tag last, such as _,word,ents
+  columns: ""
+  # A spaCy language code. Without it, the config's.
+  lang: ""
+
+  # The name of a file in configs/, or a path. Without it, the one that suits the corpus.
+  config: ""
+  # 0 leaves it to the config, or takes 300 steps on the sample.
+  max_steps: 0
+
+directories: [corpus, training, metrics, packages]
+
+workflows:
+  all: [convert, train, evaluate, package]
+
+# No command lists outputs, so none is ever skipped: the lock file sees neither the files that the variables
+# name nor the plugin's code, and would keep stale results.
+commands:
+  - name: convert
+    help: Fetch the corpus if need be, and convert it to corpus/*.spacy
+    script:
+      - >-
+        python -m scripts.convert --corpus "${vars.corpus}" --folder "${vars.folder}"
+        --train "${vars.train}" --dev "${vars.dev}" --test "${vars.test}"
+        --format "${vars.format}" --columns "${vars.columns}" --lang "${vars.lang}"
+
+  - name: train
+    help: Train the pipeline into training/model-best
+    script:
+      - python -m scripts.train --config "${vars.config}" --max-steps ${vars.max_steps}
+
+  - name: evaluate
+    help: Score the pipeline on the test set, given its words and sentences, into metrics/scores.json
+    deps: [training/model-best, corpus/test.spacy]
+    script:
+      - >-
+        python -m spacy dpstruct evaluate training/model-best corpus/test.spacy
+        --gold-words --gold-sentences --output metrics/scores.json
+
+  - name: package
+    help: Build a wheel of the pipeline in packages/
+    deps: [training/model-best]
+    script:
+      - python -m scripts.package

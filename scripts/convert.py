@@ -1,0 +1,72 @@
+"""Turn a named corpus, or the user's own files, into corpus/{train,dev,test}.spacy."""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from .corpora import SPLITS, Corpus
+from .sources import SourceError, locate
+
+OUTPUT = Path("corpus")
+DEFAULTS = OUTPUT / "defaults.json"
+VARIABLES = ("corpus", "folder", "train", "dev", "test", "format", "columns", "lang")
+
+
+def convert(corpus: Corpus, folder: Path) -> None:
+    """Write the three splits and, last, the defaults that the training step reads."""
+    OUTPUT.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = [folder / name for name in corpus.files]
+        if corpus.dev_sentences:
+            paths[:2] = hold_out(paths[0], corpus.dev_sentences, Path(scratch))
+        for split, path in zip(SPLITS, paths, strict=True):
+            inputs = [folder / corpus.skeletons, "--words", path] if corpus.skeletons else [path]
+            command = [
+                sys.executable,
+                "-m",
+                "spacy",
+                "dpstruct",
+                "convert",
+                *inputs,
+                OUTPUT / f"{split}.spacy",
+            ]
+            command += ["--format", corpus.format]
+            command += ["--lang", corpus.lang] if corpus.lang else []
+            command += ["--columns", corpus.columns] if corpus.columns else []
+            if status := subprocess.run(command).returncode:
+                sys.exit(status)
+    DEFAULTS.write_text(
+        json.dumps({"config": corpus.config, "lang": corpus.lang, "max_steps": corpus.max_steps})
+    )
+
+
+def hold_out(path: Path, count: int, folder: Path) -> list[Path]:
+    """Cut a column file in two before its last `count` sentences."""
+    sentences = re.split(r"\n\s*\n", path.read_text(encoding="utf8").strip())
+    if len(sentences) <= count:
+        raise SourceError(f"{path} has {len(sentences)} sentences, too few to keep the last {count} as dev.")
+    parts = {folder / "train.txt": sentences[:-count], folder / "dev.txt": sentences[-count:]}
+    for part, lines in parts.items():
+        part.write_text("\n\n".join(lines) + "\n", encoding="utf8")
+    return list(parts)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in VARIABLES:
+        parser.add_argument(f"--{name}", default="")
+    variables = vars(parser.parse_args())
+    # Training refuses to start without this file, so it never sees a mixture of two corpora after a failure.
+    DEFAULTS.unlink(missing_ok=True)
+    try:
+        convert(*locate(**variables))
+    except SourceError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+"""The corpora that the project knows by name. docs/project.md credits them."""
+
+from dataclasses import dataclass
+
+from .download import Remote, RemoteFile, RemoteTree, Upstream
+
+SPLITS = ("train", "dev", "test")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Corpus:
+    """Where a corpus's splits are, how to read them, and how to train on them by default."""
+
+    files: tuple[str, str, str]
+    """A path for each of SPLITS, relative to the corpus's folder."""
+    format: str
+    config: str
+    lang: str | None = "en"
+    """None leaves the language to the config."""
+    columns: str | None = None
+    skeletons: str | None = None
+    """PropBank's skeletons, for which `files` give the words."""
+    dev_sentences: int | None = None
+    """How many sentences at the end of the training file are the dev set."""
+    max_steps: int | None = None
+    remotes: tuple[Remote, ...] = ()
+
+
+def _remote_files(upstream: Upstream, digests: dict[str, str]) -> tuple[RemoteFile, ...]:
+    return tuple(RemoteFile(upstream, name, sha256) for name, sha256 in digests.items())
+
+
+SAMPLE = Corpus(
+    files=("sample-train.conllu", "sample-dev.conllu", "sample-test.conllu"),
+    format="conllu",
+    config="all",
+    max_steps=300,
+)
+
+UD_ENGLISH_EWT = Corpus(
+    files=("en_ewt-ud-train.conllu", "en_ewt-ud-dev.conllu", "en_ewt-ud-test.conllu"),
+    format="conllu",
+    config="dependencies",
+    remotes=_remote_files(
+        Upstream("UniversalDependencies/UD_English-EWT", "15d613d8447b3478787d4c278730a1e48a945efb"),
+        {
+            "en_ewt-ud-train.conllu": "3fb78e2b55482c8ee00caa653af436c88c9e5bc9a73ce26e4ae3ddc79d2b7e7b",
+            "en_ewt-ud-dev.conllu": "531a54ff90d6ab12201c5a50c3e78e6ddac4de69abc4bce5d275d3cd29efe2b6",
+            "en_ewt-ud-test.conllu": "e266e515a0a7547657ed3d90d9ba46487d6bd251f27ad4269d4e8a427c8555cd",
+        },
+    ),
+)
+
+PROPBANK_EWT = Corpus(
+    files=UD_ENGLISH_EWT.files,
+    format="propbank",
+    config="constituents",
+    skeletons="skeletons",
+    remotes=(
+        *UD_ENGLISH_EWT.remotes,
+        RemoteTree(
+            Upstream(
+                "propbank/propbank-release", "4abade0b53ce4a181e1d98b3518101c1a44d395a", "data/google/ewt"
+            ),
+            name="skeletons",
+            suffix=".gold_skel",
+            sha256="91804fff1d213d4161d919206a33db2f9bac250ffcbdbcb7f330bf9ab11670e7",
+        ),
+    ),
+)
+
+# The same trees with their words already in place, which a user's folder may hold instead.
+JOINED_PROPBANK_EWT = Corpus(
+    files=("ewt-train.ptb", "ewt-dev.ptb", "ewt-test.ptb"), format="brackets", config="constituents"
+)
+
+UD_HUNGARIAN_SZEGED = Corpus(
+    files=("hu_szeged-ud-train.conllu", "hu_szeged-ud-dev.conllu", "hu_szeged-ud-test.conllu"),
+    format="conllu",
+    config="dependencies",
+    lang="hu",
+    remotes=_remote_files(
+        Upstream("UniversalDependencies/UD_Hungarian-Szeged", "8f08ba648e6f6345212a721b7cb1ad78c5924f0e"),
+        {
+            "hu_szeged-ud-train.conllu": "1e9d02111d6e842ad60d20cccfb43d8f758b4cc311d13e2044af2e285372847a",
+            "hu_szeged-ud-dev.conllu": "8cb5b630e09d5d938ce624b06fe3abe57a631533f5aef186ba533daca6e4ab5b",
+            "hu_szeged-ud-test.conllu": "9031ec98f775ceae6940580a1bb4ef8a2a9e9bee38c40eb9e8ce0f006b56fa59",
+        },
+    ),
+)
+
+WNUT17 = Corpus(
+    files=("wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated"),
+    format="columns",
+    config="ner_crf",
+    remotes=_remote_files(
+        Upstream("leondz/emerging_entities_17", "e52a2d2a71ac1a051ca2d532eef28653c5c02603"),
+        {
+            "wnut17train.conll": "731820e13f71af324c6b55a1575ec2ce59fbaa2a0806f8f0400b98d56cd6a7a5",
+            "emerging.dev.conll": "e053b752b8155113ca66e7db08af5f2f5f43ab993694e4774f1ec5bad42312d8",
+            "emerging.test.annotated": "2aa79b764e56ec9264a1b30fdd9b70195bd00ff400b62edd8f399d5f13c178f0",
+        },
+    ),
+)
+
+CONLL2000 = Corpus(
+    files=("train.txt", "train.txt", "test.txt"),
+    format="columns",
+    config="ner_crf",
+    dev_sentences=900,
+    remotes=_remote_files(
+        Upstream("teropa/nlp", "f89bc5a15b516208de1cfe2abe9692b7ed9a43e2", "resources/corpora/conll2000"),
+        {
+            "train.txt": "82033cd7a72b209923a98007793e8f9de3abc1c8b79d646c50648eb949b87cea",
+            "test.txt": "73b7b1e565fa75a1e22fe52ecdf41b6624d6f59dacb591d44252bf4d692b1628",
+        },
+    ),
+)
+
+# The text belongs to Reuters, so there is nothing to download.
+CONLL2003 = Corpus(files=("eng.train", "eng.testa", "eng.testb"), format="columns", config="ner_crf")
+
+CORPORA = {
+    "sample": SAMPLE,
+    "ud-english-ewt": UD_ENGLISH_EWT,
+    "propbank-ewt": PROPBANK_EWT,
+    "ud-hungarian-szeged": UD_HUNGARIAN_SZEGED,
+    "wnut17": WNUT17,
+    "conll2000": CONLL2000,
+    "conll2003": CONLL2003,
+}
