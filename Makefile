@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+# Installed before the package, which accepts any recent torch: left to itself, pip takes the newest build,
+# with several GB of CUDA libraries. `make run TORCH=torch` lifts the pin.
+TORCH ?= torch==2.13.0
+TEXT ?= Anna Berg said that Halden Bank will open a new office in Madrid on Friday.
+
+VENV_PYTHON := $(VENV)/bin/python
+
+.PHONY: run test lint
+
+run: $(VENV)/.installed
+	$(VENV_PYTHON) -m spacy project run all
+	$(VENV_PYTHON) -m scripts.show training/model-best "$(TEXT)"
+
+test: $(VENV)/.installed-test
+	$(VENV_PYTHON) -m pytest
+
+lint: $(VENV)/.installed-lint
+	$(VENV_PYTHON) -m ruff check .
+	$(VENV_PYTHON) -m mypy
+
+$(VENV)/.installed: pyproject.toml
+	test -x $(VENV_PYTHON) || $(PYTHON) -m venv $(VENV)
+	$(VENV_PYTHON) -m pip install --quiet $(TORCH)
+	$(VENV_PYTHON) -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-%: $(VENV)/.installed
+	$(VENV_PYTHON) -m pip install --quiet --editable ".[$*]"
+	touch $@
