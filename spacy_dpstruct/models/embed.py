@@ -1,0 +1,103 @@
+"""Token vectors from spelling, line breaks and, where the pipeline has them, static vectors."""
+
+import functools
+import itertools
+from collections.abc import Callable
+
+import numpy
+import torch
+from spacy.attrs import ORTH
+from spacy.tokens import Doc
+from spacy.util import registry
+from spacy.vocab import Vocab
+from thinc.api import Model, Optimizer, torch2xp, xp2torch
+from thinc.types import Floats2d
+from torch import Tensor, nn
+
+from . import features
+from .feature_table import FeatureTable
+from .rows import split_rows
+from .shim import ModuleShim, running, torch_layer
+
+
+@registry.architectures("spacy_dpstruct.FeatureEmbed.v1")
+def build_feature_embed(
+    width: int, max_rows: int = 500_000, rate_scale: float = 40.0
+) -> Model[list[Doc], list[Floats2d]]:
+    """rate_scale: the table's Adagrad rate, as a multiple of the optimiser's learning rate."""
+    shim = _EmbedShim(functools.partial(FeatureEmbed, width=width, max_rows=max_rows), rate_scale)
+    return torch_layer("feature_embed", _forward, shim, init=_init, dims={"nO": width})
+
+
+class FeatureEmbed(nn.Module):
+    def __init__(self, *, static_width: int, width: int, max_rows: int) -> None:
+        super().__init__()
+        self.table = FeatureTable(width, max_rows)
+        self.static = nn.Linear(static_width, width, bias=False) if static_width else None
+        self.dropout = nn.Dropout()
+
+    def forward(self, docs: list[Doc]) -> Tensor:
+        vocab, device = docs[0].vocab, self.table.vectors.device
+        orths, tokens = numpy.unique(
+            numpy.concatenate([doc.to_array(ORTH) for doc in docs]), return_inverse=True
+        )
+        types = [vocab.strings[orth] for orth in orths.tolist()]
+        spellings = itertools.chain.from_iterable(map(features.spelling, types))
+        spelling = self.table.look_up(spellings, grow=self.training).reshape(-1, features.PER_WORD)[tokens]
+        starts = numpy.cumsum([0] + [len(doc) for doc in docs[:-1]])
+        layout = self.table.look_up(features.BREAKS, grow=self.training)[
+            features.breaks_before(types, tokens, starts)
+        ]
+        rows = torch.from_numpy(numpy.column_stack([spelling, layout])).to(device)
+        if self.training:
+            # A hidden feature looks like an unseen one, so the model learns what to do with new words.
+            rows[:, :-1] *= torch.rand(spelling.shape, device=device) >= self.dropout.p
+        vectors = self.table(rows)
+        if self.static is not None:
+            static = xp2torch(_static_vectors(vocab, types, self.static.in_features), device=device).to(
+                device
+            )
+            vectors = vectors + self.static(self.dropout(static[torch.from_numpy(tokens).to(device)]))
+        return vectors
+
+
+def _static_vectors(vocab: Vocab, words: list[str], width: int) -> Floats2d:
+    vectors = vocab.vectors
+    if vectors.shape[1] != width:
+        raise ValueError(
+            f"This model was trained with static vectors of width {width}, "
+            f"but the pipeline's vectors have the width {vectors.shape[1]}."
+        )
+    if vectors.mode != "default":
+        return vectors.get_batch(words)
+    rows = vectors.find(keys=words)
+    rows[rows < 0] = vectors.find(keys=[word.lower() for word in words])[rows < 0]
+    return vectors.data[rows] * (rows >= 0)[:, None]
+
+
+class _EmbedShim(ModuleShim):
+    def __init__(self, factory: Callable[..., nn.Module], rate_scale: float) -> None:
+        super().__init__(factory)
+        self.rate_scale = rate_scale
+
+    def finish_update(self, optimizer: Optimizer) -> None:
+        self.module.table.step(self.rate_scale * optimizer.learn_rate)
+        super().finish_update(optimizer)
+
+
+def _init(model: Model, X: list[Doc] | None = None, Y: None = None) -> None:
+    model.shims[0].build(static_width=X[0].vocab.vectors.shape[1] if X else 0)  # type: ignore[attr-defined]
+
+
+def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats2d], Callable]:
+    filled = [doc for doc in docs if len(doc)]
+    if not filled:
+        return [model.ops.alloc2f(0, model.get_dim("nO")) for _ in docs], lambda _: []
+    with running(model, is_train) as module:
+        vectors = module(filled)
+
+    def backprop(gradients: list[Floats2d]) -> list[Doc]:
+        vectors.backward(xp2torch(model.ops.xp.concatenate(gradients)))
+        return []
+
+    return split_rows(torch2xp(vectors), [len(doc) for doc in docs]), backprop  # type: ignore[arg-type]

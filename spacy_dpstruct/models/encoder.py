@@ -1,0 +1,57 @@
+"""An embedding and an encoder joined, with whitespace tokens kept out of the encoder."""
+
+from collections.abc import Callable
+
+import numpy
+from spacy.attrs import IS_SPACE
+from spacy.tokens import Doc
+from spacy.util import registry
+from thinc.api import Model
+from thinc.types import Floats2d
+
+
+@registry.architectures("spacy_dpstruct.WordEncoder.v1")
+def build_word_encoder(
+    embed: Model[list[Doc], list[Floats2d]], encode: Model[list[Floats2d], list[Floats2d]]
+) -> Model[list[Doc], list[Floats2d]]:
+    """Like `spacy.Tok2Vec`, but whitespace tokens get zeros and do not disturb their neighbours."""
+    return Model(
+        "word_encoder",
+        _forward,
+        init=_init,
+        layers=[embed, encode],
+        refs={"embed": embed, "encode": encode},
+        dims={"nO": encode.maybe_get_dim("nO")},
+    )
+
+
+def _init(model: Model, X: list[Doc] | None = None, Y: None = None) -> None:
+    embed, encode = model.layers
+    embed.initialize(X=X)
+    encode.initialize(X=[model.ops.alloc2f(1, embed.get_dim("nO"))])
+    model.set_dim("nO", encode.get_dim("nO"))
+
+
+def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats2d], Callable]:
+    embed, encode = model.layers
+    spaces = (doc.to_array(IS_SPACE) for doc in docs)
+    words = {i: numpy.flatnonzero(space == 0) for i, space in enumerate(spaces) if numpy.count_nonzero(space)}
+
+    def without_spaces(arrays: list[Floats2d]) -> list[Floats2d]:
+        return [array[words[i]] if i in words else array for i, array in enumerate(arrays)]
+
+    def with_spaces(arrays: list[Floats2d]) -> list[Floats2d]:
+        arrays = list(arrays)
+        for i, rows in words.items():
+            full = model.ops.alloc2f(len(docs[i]), arrays[i].shape[1])
+            full[rows] = arrays[i]
+            arrays[i] = full
+        return arrays
+
+    embedded, backprop_embed = embed(docs, is_train)
+    encoded, backprop_encode = encode(without_spaces(embedded), is_train)
+
+    def backprop(gradients: list[Floats2d]) -> list[Doc]:
+        return backprop_embed(with_spaces(backprop_encode(without_spaces(gradients))))
+
+    return with_spaces(encoded), backprop

@@ -1,0 +1,82 @@
+"""An embedding table that gains a row for each feature it meets in training."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+
+class FeatureTable(nn.Module):
+    """Row 0 is zero and stands for every feature without a row; new rows start at zero too.
+
+    So an unseen feature adds nothing, where a hashed table would give it another feature's vector.
+    The rows learn by Adagrad with one accumulator a row, which touches only the features of the batch.
+    """
+
+    vectors: Tensor  # [capacity, width]
+    squares: Tensor  # [capacity]
+
+    def __init__(self, width: int, max_rows: int) -> None:
+        super().__init__()
+        self.max_rows = max_rows
+        self.rows: dict[str, int] = {"": 0}
+        self.vectors, self.squares = torch.zeros(1, width), torch.zeros(1)
+        self._gradients: list[tuple[Tensor, Tensor]] = []
+
+    def look_up(self, features: Iterable[str], *, grow: bool) -> NDArray[numpy.int64]:
+        rows = self.rows
+        if not grow:
+            return numpy.array([rows.get(feature, 0) for feature in features], dtype=numpy.int64)
+        found = [
+            rows.setdefault(f, len(rows)) if len(rows) < self.max_rows else rows.get(f, 0) for f in features
+        ]
+        if len(rows) > len(self.vectors):
+            extra = min(2 * len(rows), self.max_rows) - len(self.vectors)
+            self.vectors = nn.functional.pad(self.vectors, (0, 0, 0, extra))
+            self.squares = nn.functional.pad(self.squares, (0, extra))
+        return numpy.array(found, dtype=numpy.int64)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        """rows: [tokens, features]; returns each token's summed vector."""
+        summed = nn.functional.embedding_bag(rows, self.vectors, mode="sum")
+        if self.training:
+            summed.requires_grad_().register_hook(lambda gradient: self._gradients.append((rows, gradient)))
+        return summed
+
+    def step(self, learn_rate: float) -> None:
+        if not self._gradients:
+            return
+        rows, by_token = (torch.cat(column) for column in zip(*self._gradients, strict=True))
+        self._gradients.clear()
+        touched, slots = rows.unique(return_inverse=True)
+        gradient = by_token.new_zeros(len(touched), by_token.shape[1])
+        for column in slots.T:
+            gradient.index_add_(0, column, by_token)
+        self.squares[touched] += gradient.square().mean(1)
+        gradient *= (self.squares[touched] + 1e-10).rsqrt()[:, None]
+        self.vectors.index_add_(0, touched, gradient, alpha=-learn_rate)
+        self.vectors[0] = 0.0
+
+    # The table's size changes, so it is no buffer, and moves and saves itself.
+
+    def _apply(self, fn: Any, recurse: bool = True) -> "FeatureTable":
+        self.vectors, self.squares = fn(self.vectors), fn(self.squares)
+        return self
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        names = bytearray(json.dumps(list(self.rows)), "ascii")
+        destination[prefix + "features"] = torch.frombuffer(names, dtype=torch.uint8)
+        destination[prefix + "vectors"] = self.vectors[: len(self.rows)]
+        destination[prefix + "squares"] = self.squares[: len(self.rows)]
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
+        names = json.loads(state_dict[prefix + "features"].numpy().tobytes())
+        vectors = state_dict[prefix + "vectors"]
+        if vectors.shape != (len(names), self.vectors.shape[1]):
+            raise ValueError(f"an embedding table has the shape {tuple(vectors.shape)}")
+        self.rows = {name: row for row, name in enumerate(names)}
+        self.vectors, self.squares = vectors, state_dict[prefix + "squares"]

@@ -1,0 +1,38 @@
+"""Rows of many sequences in one flat array."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy
+from numpy.typing import NDArray
+
+Ints = NDArray[numpy.int64]
+Bools = NDArray[numpy.bool_]
+
+
+def offsets_of(lengths: Any) -> Ints:
+    """Where each sequence starts, and where the last one ends."""
+    offsets = numpy.zeros(len(lengths) + 1, dtype=numpy.int64)
+    numpy.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """The concatenation of `range(start, start + length)` for each pair."""
+    offsets = offsets_of(lengths)
+    return numpy.arange(offsets[-1]) + numpy.repeat(starts - offsets[:-1], lengths)
+
+
+def cut_evenly(starts: Ints, lengths: Ints, limit: int) -> tuple[Ints, Ints, Ints]:
+    """Cut each range into the fewest near-equal pieces within `limit`: their starts, ends and source ranges."""
+    counts = -(-lengths // limit)
+    source = numpy.repeat(numpy.arange(len(lengths)), counts)
+    rank = ranges(numpy.zeros_like(counts), counts)
+    start, length, count = starts[source], lengths[source], counts[source]
+    return start + length * rank // count, start + length * (rank + 1) // count, source
+
+
+def split_rows(flat: Any, lengths: Iterable[int]) -> list[Any]:
+    """Views of `flat`, one a sequence. Unlike Thinc's `unflatten`, an empty one keeps its width."""
+    return [flat[start:end] for start, end in itertools.pairwise(itertools.accumulate(lengths, initial=0))]

@@ -1,0 +1,141 @@
+"""Torch modules inside Thinc models, with sizes that are known only once the data is."""
+
+import contextlib
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import safetensors.torch
+import srsly
+import torch
+from thinc.api import Model, Optimizer, PyTorchShim, Shim, torch2xp, xp2torch
+from thinc.util import get_torch_default_device
+from torch import nn
+
+
+class ModuleShim(PyTorchShim):
+    """Holds the module that `factory(**sizes)` builds.
+
+    The config names the factory; a saved model holds only sizes and safetensors, so loading runs no code.
+    The module rests in evaluation mode.
+    """
+
+    def __init__(self, factory: Callable[..., nn.Module]) -> None:
+        super().__init__(nn.Module())
+        self._factory = factory
+
+    @property
+    def built(self) -> bool:
+        return bool(self.cfg)
+
+    @property
+    def module(self) -> Any:
+        if not self.built:
+            # spaCy reports a KeyError from a pipe as E109, "did you forget to call initialize()?"
+            raise KeyError("The model has no weights yet: call nlp.initialize() or load a trained pipeline.")
+        return self._model
+
+    def build(self, **sizes: int) -> None:
+        self.cfg = sizes
+        self._model = self._factory(**sizes).to(get_torch_default_device()).eval()
+
+    def add_outputs(self, outputs: int) -> None:
+        """Grow the module to more outputs, without changing which of the old ones wins."""
+        old = self.module.state_dict()
+        self.build(**{**self.cfg, "outputs": outputs})
+        for name, new in self._model.state_dict().items():
+            weights = old[name]
+            for axis, size in enumerate(new.shape):
+                if size > weights.shape[axis]:
+                    # An average output never beats the best one, and the lower bias leaves it little mass.
+                    mean = weights.mean(axis, keepdim=True) - (4.0 if name.endswith("bias") else 0.0)
+                    weights = torch.cat(
+                        [weights, mean.repeat_interleave(size - weights.shape[axis], axis)], axis
+                    )
+            new.copy_(weights)
+
+    @contextlib.contextmanager
+    def running(self, is_train: bool, dropout: float) -> Iterator[Any]:
+        """The module, with dropout and autograd on exactly when training."""
+        module = self.module
+        if not is_train:
+            with torch.no_grad():
+                yield module
+            return
+        for layer in module.modules():
+            if isinstance(layer, nn.Dropout):
+                layer.p = dropout
+        try:
+            with torch.enable_grad():
+                yield module.train()
+        finally:
+            module.eval()
+
+    def _parameters(self) -> Iterator[tuple[tuple[int, str], nn.Parameter]]:
+        # The shape is in the key, so a resized parameter gets new optimiser state and none clashes with Thinc's.
+        for name, parameter in self._model.named_parameters():
+            yield (self.id, f"{name}{tuple(parameter.shape)}"), parameter
+
+    def finish_update(self, optimizer: Optimizer) -> None:
+        for key, parameter in self._parameters():
+            if parameter.grad is not None:
+                weights, _ = optimizer(key, torch2xp(parameter.data), torch2xp(parameter.grad))  # type: ignore[arg-type]
+                parameter.data = xp2torch(weights, device=parameter.device)
+                parameter.grad = None
+
+    @contextlib.contextmanager
+    def use_params(self, params: dict[Any, Any]) -> Iterator[None]:
+        # Thinc's own version looks for keys that its optimiser never writes.
+        swapped = [
+            (parameter, parameter.data, params[key]) for key, parameter in self._parameters() if key in params
+        ]
+        for parameter, _, average in swapped:
+            parameter.data = xp2torch(average, device=parameter.device)
+        try:
+            yield
+        finally:
+            for parameter, weights, _ in swapped:
+                parameter.data = weights
+
+    def copy(self) -> "ModuleShim":
+        twin = super().copy()
+        twin.id = Shim(None).id  # a shared id would mean shared optimiser state
+        return twin
+
+    def to_bytes(self) -> bytes:
+        # Cloned, because cuDNN keeps an LSTM's weights as views of one buffer, which safetensors refuses.
+        weights = safetensors.torch.save(
+            {name: t.cpu().clone() for name, t in self._model.state_dict().items()}
+        )
+        return srsly.msgpack_dumps({"sizes": self.cfg, "weights": weights, "crc32": zlib.crc32(weights)})
+
+    def from_bytes(self, bytes_data: bytes) -> "ModuleShim":
+        try:
+            saved = srsly.msgpack_loads(bytes_data)
+            if zlib.crc32(saved["weights"]) != saved["crc32"]:
+                raise ValueError("their checksum is wrong")
+            if saved["sizes"]:
+                with torch.device("meta"):  # nothing is allocated on the word of the file
+                    module = self._factory(**saved["sizes"])
+                state = {name: t.clone() for name, t in safetensors.torch.load(saved["weights"]).items()}
+                module.load_state_dict(state, assign=True)
+                self.cfg, self._model = saved["sizes"], module.to(get_torch_default_device()).eval()
+        except (ValueError, KeyError, TypeError, RuntimeError) as error:
+            raise ValueError(f"The saved weights are damaged or do not fit the config: {error}") from error
+        return self
+
+
+def torch_layer(name: str, forward: Callable[..., Any], shim: ModuleShim, **options: Any) -> Model:
+    """A Thinc layer around one shim. Its dropout follows the `drop` of `nlp.update`."""
+    return Model(name, forward, shims=[shim], attrs={"dropout_rate": 0.0}, **options)
+
+
+def shim_of(layer: Model) -> ModuleShim:
+    (shim,) = layer.shims
+    assert isinstance(shim, ModuleShim)
+    return shim
+
+
+def running(layer: Model, is_train: bool) -> contextlib.AbstractContextManager[Any]:
+    """The module of a `torch_layer`, ready to be called."""
+    return shim_of(layer).running(is_train, layer.attrs["dropout_rate"])

@@ -1,0 +1,63 @@
+"""The model of every component: an encoder, and a scorer that the component calls once a chart."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from spacy.tokens import Doc
+from spacy.util import registry
+from thinc.api import Model
+from thinc.types import Floats2d
+from torch import nn
+
+from .rows import split_rows
+from .shim import ModuleShim, running, torch_layer
+
+
+@registry.architectures("spacy_dpstruct.StructuredModel.v1")
+def build_structured_model(
+    tok2vec: Model[list[Doc], list[Floats2d]], scorer: Model
+) -> Model[list[Doc], Floats2d]:
+    """The forward pass gives the vectors of all the batch's tokens, in one array.
+
+    Scores are not its output, because those of a whole batch need not fit in memory at once.
+    """
+    return Model(
+        "structured_model",
+        _forward,
+        init=_init,
+        layers=[tok2vec, scorer],
+        refs={"tok2vec": tok2vec, "scorer": scorer},
+    )
+
+
+def scorer_layer(module: Callable[..., nn.Module], **options: Any) -> Model:
+    """A scorer from a torch module that takes `inputs`, `outputs` and the options as keywords.
+
+    The module is called with word vectors [words, inputs] and their `Chart`.
+    """
+    return torch_layer(module.__name__, _score, ModuleShim(functools.partial(module, **options)))
+
+
+def _score(model: Model, inputs: tuple[Any, ...], is_train: bool) -> tuple[Any, None]:
+    # Autograd carries the gradient from the loss to the module and the word vectors.
+    with running(model, is_train) as module:
+        return module(*inputs), None
+
+
+def _init(model: Model, X: list[Doc] | None = None, Y: None = None) -> None:
+    model.layers[0].initialize(X=X)
+
+
+def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[Floats2d, Callable]:
+    arrays, backprop_tok2vec = model.layers[0](docs, is_train)
+
+    def backprop(gradient: Floats2d) -> list[Doc]:
+        pieces = split_rows(gradient, map(len, docs))
+        return backprop_tok2vec(
+            [piece if len(piece) else array for piece, array in zip(pieces, arrays, strict=True)]
+        )
+
+    # A transformer listener gives an empty Doc an array of no width.
+    filled = [array for array in arrays if len(array)]
+    return filled[0] if len(filled) == 1 else model.ops.xp.concatenate(filled), backprop

@@ -1,0 +1,45 @@
+"""Scores for a chain of tags."""
+
+import torch
+from spacy.util import registry
+from thinc.api import Model
+from torch import Tensor, nn
+
+from .chart import Chart, SequenceScores
+from .structured import scorer_layer
+
+
+@registry.architectures("spacy_dpstruct.TagScorer.v1")
+def build_tag_scorer() -> Model:
+    return scorer_layer(TagScorer)
+
+
+class Transitions(nn.Module):
+    """Learnt scores for each pair of neighbouring labels, and for a sentence's first and last."""
+
+    def __init__(self, labels: int) -> None:
+        super().__init__()
+        self.pairs = nn.Parameter(torch.zeros(labels, labels))
+        self.start = nn.Parameter(torch.zeros(labels))
+        self.end = nn.Parameter(torch.zeros(labels))
+
+    def forward(self, parts: Tensor) -> SequenceScores:
+        return SequenceScores(parts, self.pairs, self.start, self.end)
+
+
+def output_layer(inputs: int, outputs: int, *, bias: bool = True) -> nn.Linear:
+    """A linear layer that starts with no preference."""
+    layer = nn.Linear(inputs, outputs, bias=bias)
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+class TagScorer(nn.Module):
+    def __init__(self, *, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.emissions = output_layer(inputs, outputs)
+        self.transitions = Transitions(outputs)
+
+    def forward(self, words: Tensor, chart: Chart) -> SequenceScores:
+        return self.transitions(chart.pad(self.emissions(words)))

@@ -1,0 +1,71 @@
+"""Carrying gold from the reference's words to the words that the pipeline sees."""
+
+import numpy
+from spacy.attrs import ORTH
+
+from ..models.rows import Bools, Ints, offsets_of
+from .parts import Known, Note, Parts, count_within
+from .words import Words
+
+
+class Alignment:
+    """Both sets of words are placed on one line of letters: the batch's text without its whitespace."""
+
+    def __init__(self, predicted: Words, reference: Words) -> None:
+        self.same = numpy.array_equal(predicted.offsets, reference.offsets) and numpy.array_equal(
+            predicted.of_words(ORTH), reference.of_words(ORTH)
+        )
+        if self.same:
+            self.predicted = self.reference = numpy.arange(len(predicted) + 1)
+            return
+        ours, theirs = _letters(predicted), _letters(reference)
+        # Where each word starts on the line, and where the last one ends.
+        self.predicted = offsets_of([len(word) for doc in ours for word in doc])
+        self.reference = offsets_of([len(word) for doc in theirs for word in doc])
+        for doc, our_words, their_words in zip(reference.docs, ours, theirs, strict=True):
+            if "".join(our_words) != "".join(their_words):
+                raise ValueError(
+                    "An example's text differs from its reference's in more than case and whitespace: "
+                    f"{doc[:20].text!r}"
+                )
+
+    def containing(self, reference_words: Ints) -> Ints:
+        """The predicted word in which each reference word starts."""
+        return numpy.searchsorted(self.predicted, self.reference[reference_words], side="right") - 1
+
+    def under(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+        """The range of reference words that each range of predicted words touches."""
+        firsts = numpy.searchsorted(self.reference, self.predicted[starts], side="right") - 1
+        return firsts, numpy.searchsorted(self.reference, self.predicted[ends])
+
+    def project(self, known: Known, *, spans: bool) -> Known:
+        """A span needs both its edges in the predicted words; a tag or an arc needs its words whole."""
+        if self.same:
+            return known
+        known.drop(~self._fits(known.parts, spans), Note.MISALIGNED, spans=spans)
+        words = numpy.arange(len(self.predicted) - 1)
+        complete = count_within(~known.complete, *self.under(words, words + 1)) == 0
+        parts, wrong = known.parts.copy(), known.wrong[self._fits(known.wrong, spans)]
+        for moved in (parts, wrong):
+            moved["first"], moved["second"] = (
+                self.containing(moved["first"]),
+                self.containing(moved["second"]),
+            )
+        return Known(parts, complete, wrong, known.notes)
+
+    def _is_whole(self, reference_words: Ints) -> Bools:
+        return self._is_edge(reference_words) & (
+            self.predicted[self.containing(reference_words) + 1] == self.reference[reference_words + 1]
+        )
+
+    def _is_edge(self, boundaries: Ints) -> Bools:
+        return self.predicted[self.containing(boundaries)] == self.reference[boundaries]
+
+    def _fits(self, parts: Parts, spans: bool) -> Bools:
+        fits = self._is_edge if spans else self._is_whole
+        return fits(parts["first"]) & fits(parts["second"])
+
+
+def _letters(words: Words) -> list[list[str]]:
+    # Upper case, because lower-casing a final sigma depends on where the word ends.
+    return [["".join(t.text.split()).lower().upper() for t in doc if not t.is_space] for doc in words.docs]

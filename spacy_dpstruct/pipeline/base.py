@@ -1,0 +1,291 @@
+"""Training and inference, shared by all components.
+
+A component supplies its structure, what known annotations allow in it, and the parts of a decoded result.
+"""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy
+import torch
+from spacy.tokens import Doc, Span
+from spacy.training import Example, validate_examples
+from thinc.api import Optimizer, set_dropout_rate, torch2xp, xp2torch
+from torch import Tensor
+
+from ..models.chart import Chart
+from ..models.rows import Bools, Ints
+from . import records
+from .alignment import Alignment
+from .alternatives import best_combinations
+from .excerpts import excerpt
+from .labelled import LabelledPipe
+from .parts import PART, Known, Note, Parts, in_order, make_parts
+from .pieces import Evidence, Pieces
+from .targets.spans import read_group
+from .vectors import check_vectors
+from .words import Words
+
+
+class Batch(NamedTuple):
+    words: Words
+    pieces: Pieces
+    known: Known  # as far as the model can express it
+    held: Parts  # annotations to keep exactly
+
+
+class Decoded(NamedTuple):
+    """One chart, ready for inference under the batch's constraints."""
+
+    pieces: Ints
+    chart: Chart
+    scores: Any
+    structure: Any
+
+
+class Prediction(NamedTuple):
+    words: Words
+    parts: Parts
+    sentence_starts: Bools
+
+
+class StructuredPipe(LabelledPipe):
+    _warned: frozenset[Note] = frozenset()
+
+    # What a component supplies.
+
+    def _sentence_starts(self, words: Words, known: Known) -> Bools:
+        raise NotImplementedError
+
+    def _cells(self, length: int) -> int:
+        """The size of one sentence's scores."""
+        raise NotImplementedError
+
+    def _structure(self, scores: Any, chart: Chart) -> Any:
+        raise NotImplementedError
+
+    def _given(self, scores: Any, chart: Chart, evidence: Evidence) -> Any:
+        """The structure with only what agrees with the evidence."""
+        raise NotImplementedError
+
+    def _parts(self, decoded: Decoded, result: Tensor) -> Parts:
+        """The parts of one result for each of the chart's sentences."""
+        raise NotImplementedError
+
+    def _fit(self, known: Known, pieces: Pieces) -> None:
+        """Drop or adapt the parts that the model cannot express."""
+        crossing = pieces.crossed_by(*self._target.extent(known.parts))
+        known.drop(crossing, Note.CROSSES_SENTENCE, spans=self._target.spans)
+
+    def _further_loss(self, scores: Any, chart: Chart, evidence: Evidence) -> Tensor | float:
+        return 0.0
+
+    def _join(self, batch: Batch, parts: Parts) -> Parts:
+        """Put together the pieces of sentences that were cut."""
+        return parts
+
+    # Training.
+
+    def update(
+        self,
+        examples: Iterable[Example],
+        *,
+        drop: float = 0.0,
+        sgd: Optimizer | None = None,
+        losses: dict[str, float] | None = None,
+    ) -> dict[str, float]:
+        """Learn by conditional likelihood, summing over whatever the gold leaves open."""
+        losses = {} if losses is None else losses
+        losses.setdefault(self.name, 0.0)
+        examples = list(examples)
+        validate_examples(examples, f"{type(self).__name__}.update")
+        if not any(len(example.predicted) for example in examples):
+            return losses
+        batch, informed = self._gold(examples)
+        set_dropout_rate(self.model, drop)
+        encoded, backprop = self.model.begin_update(batch.words.docs)
+        vectors = xp2torch(encoded, requires_grad=True)
+        totals = vectors.new_zeros(2)
+        for pieces in batch.pieces.batches(informed, self._cells, self._settings.max_cells, tight=False):
+            chart, scores = self._score(batch, pieces, vectors, is_train=True)
+            evidence = batch.pieces.evidence(batch.known, pieces, chart)
+            with torch.enable_grad():
+                gold = self._given(scores, chart, evidence).log_partition()
+                impossible = gold == -torch.inf
+                loss = torch.where(
+                    impossible, 0.0, self._structure(scores, chart).log_partition() - gold
+                ).sum()
+                loss = loss + self._further_loss(scores, chart, evidence)
+            loss.backward()
+            totals += torch.stack([loss.detach(), impossible.sum()])
+        # Even with no gold: the last listener's call is what trains a shared encoder.
+        backprop(torch2xp(torch.zeros_like(vectors) if vectors.grad is None else vectors.grad))
+        if sgd not in (None, False):
+            self.finish_update(sgd)
+        total, skipped = totals.tolist()
+        losses[self.name] += total
+        check_vectors(self.name, batch.words, vectors)
+        self._warn(batch.known.notes + Counter({Note.IMPOSSIBLE: int(skipped)}))
+        return losses
+
+    def _gold(self, examples: list[Example]) -> tuple[Batch, Ints]:
+        """The gold over the predicted words, and the pieces that have any."""
+        words = Words([example.predicted for example in examples])
+        reference = Words([example.reference for example in examples])
+        known = self._target.read(reference)
+        if (key := self._settings.incorrect_spans_key) is not None:
+            known.wrong = read_group(reference, key, known.notes)
+        alignment = Alignment(words, reference)
+        starts = numpy.zeros(len(words), dtype=bool)
+        starts[alignment.containing(numpy.flatnonzero(self._sentence_starts(reference, known)))] = True
+        known = alignment.project(known, spans=self._target.spans)
+        pieces = Pieces(starts, self._settings.max_length)
+        known.notes[Note.TOO_LONG] += len(pieces.cut_sentences)
+        known.wrong = known.wrong[~pieces.crossed_by(known.wrong["first"], known.wrong["second"])]
+        informed = pieces.informed_by(known)
+        if self._settings.entity_rate is not None:
+            known.complete[:] = False
+        self._fit(known, pieces)
+        return Batch(words, pieces, known, make_parts()), informed
+
+    def _warn(self, notes: Counter[Note]) -> None:
+        # Crossing arcs are ordinary in a treebank; `spacy dpstruct debug` counts them.
+        for note in set(notes) - self._warned - {Note.LIFTED}:
+            self._warned |= {note}
+            warnings.warn(
+                f"The gold for {self.name!r} has {note.value} ({notes[note]} in this batch). "
+                "This is said once; `spacy dpstruct debug` counts them in a corpus.",
+                stacklevel=2,
+            )
+
+    def _score(self, batch: Batch, pieces: Ints, vectors: Tensor, *, is_train: bool) -> tuple[Chart, Any]:
+        chart = Chart(batch.pieces.lengths[pieces], vectors.device)
+        rows = chart.tensor(batch.words.tokens[batch.pieces.words(pieces)])
+        with torch.set_grad_enabled(is_train):
+            scores, _ = self.model.get_ref("scorer")((vectors.index_select(0, rows), chart), is_train)
+        return chart, scores
+
+    # Inference.
+
+    @torch.no_grad()
+    def predict(self, docs: Iterable[Doc]) -> Prediction | None:
+        if not (docs := list(docs)):
+            return None
+        batch = self._presets(docs)
+        found = []
+        for decoded in self._decode(batch, self._encode(batch.words)):
+            best = decoded.structure.argmax()
+            self._refuse_impossible(batch, decoded, (best.flatten(1)[:, 0] < 0).tolist())
+            found.append(batch.pieces.out_of_chart(self._parts(decoded, best), decoded.pieces))
+        return self._prediction(batch, found)
+
+    def set_annotations(self, docs: Iterable[Doc], prediction: Prediction | None) -> None:
+        if prediction is None:
+            return
+        words, parts, sentence_starts = prediction
+        docs = list(docs)
+        if any(doc is not own for doc, own in zip(docs, words.docs, strict=True)):
+            words = Words(docs)
+        records.record(self.name, self._target, words, parts)
+        self._target.write(words, parts, sentence_starts, overwrite=self._settings.overwrite)
+
+    @torch.no_grad()
+    def kbest(self, sentence: Doc | Span, k: int) -> list[tuple[Doc, float]]:
+        """The k likeliest analyses, best first, as annotated copies with their probabilities.
+
+        The parsers rank trees without their labels. A Span is read in the context of its Doc.
+        """
+        if not isinstance(sentence, Doc | Span):
+            raise TypeError(f"kbest takes a Doc or a Span, such as nlp(text), not {type(sentence).__name__}.")
+        if k < 1:
+            raise ValueError(f"k must be at least 1, not {k}.")
+        span = sentence[:] if isinstance(sentence, Doc) else sentence
+        doc = sentence if len(span) == len(span.doc) and isinstance(sentence, Doc) else excerpt(span)
+        batch = self._presets([doc])
+        options: list[list[tuple[float, Parts]]] = []
+        for decoded in self._decode(batch, self._encode(Words([span.doc]))[span.start : span.end]):
+            results, scores = decoded.structure.kbest(k)
+            exists = scores > -torch.inf
+            self._refuse_impossible(batch, decoded, (~exists[0]).tolist())
+            log_probs = (scores.double() - decoded.structure.log_partition()).clamp(max=0.0).tolist()
+            results = torch.where(exists.view(*exists.shape, *[1] * (results.ndim - 2)), results, results[0])
+            ranks = [
+                batch.pieces.out_of_chart(self._parts(decoded, result), decoded.pieces)
+                for result in results[: int(exists.sum(0).max())]
+            ]
+            for row, count in enumerate(exists.sum(0).tolist()):
+                options.append(
+                    [(log_probs[r][row], ranks[r][ranks[r]["sentence"] == row]) for r in range(count)]
+                )
+        analyses = []
+        for log_prob, found in best_combinations(options, k):
+            copy = doc.copy()
+            self.set_annotations([copy], self._prediction(batch, found))
+            analyses.append((copy, float(numpy.exp(log_prob))))
+        return analyses
+
+    @torch.no_grad()
+    def entropy(self, doc: Doc) -> list[tuple[Span, float]]:
+        """Each sentence with the entropy, in nats, of its analyses. For the parsers, of trees without labels."""
+        batch = self._presets([doc])
+        by_piece = numpy.zeros(len(batch.pieces.starts))
+        for decoded in self._decode(batch, self._encode(batch.words)):
+            by_piece[decoded.pieces] = decoded.structure.entropy().tolist()
+        firsts = numpy.flatnonzero(batch.pieces.sentence_starts)
+        totals = numpy.add.reduceat(by_piece, batch.pieces.of_word[firsts]).clip(min=0.0).tolist()
+        edges = [0, *batch.words.tokens[firsts[1:]].tolist(), len(doc)]
+        return [(doc[edges[i] : edges[i + 1]], total) for i, total in enumerate(totals)]
+
+    def _presets(self, docs: list[Doc]) -> Batch:
+        words = Words(docs)
+        if self._settings.overwrite:
+            known = Known(self._target.required(words), numpy.zeros(len(words), dtype=bool))
+        else:
+            known = self._target.presets(words)
+            if len(known.parts):  # the component's own earlier output is no constraint
+                known.parts = known.parts[~records.authored_by(self.name, self._target, words, known.parts)]
+        held = known.parts.copy()
+        held["held"] = True
+        pieces = Pieces(self._sentence_starts(words, known), self._settings.max_length)
+        if len(held):
+            self._fit_presets(known, pieces)
+        return Batch(words, pieces, known, held)
+
+    def _fit_presets(self, known: Known, pieces: Pieces) -> None:
+        self._fit(known, pieces)
+
+    def _encode(self, words: Words) -> Tensor:
+        if not len(words):
+            return torch.empty(0)
+        vectors = xp2torch(self.model.predict(words.docs))
+        check_vectors(self.name, words, vectors)
+        return vectors
+
+    def _decode(self, batch: Batch, vectors: Tensor) -> Iterator[Decoded]:
+        everything = numpy.arange(len(batch.pieces.starts))
+        for pieces in batch.pieces.batches(everything, self._cells, self._settings.max_cells, tight=True):
+            chart, scores = self._score(batch, pieces, vectors, is_train=False)
+            if self.temperature != 1.0:
+                scores = scores.at(self.temperature)
+            evidence = batch.pieces.evidence(batch.known, pieces, chart)
+            structure = self._given(scores, chart, evidence) if evidence else self._structure(scores, chart)
+            yield Decoded(pieces, chart, scores, structure)
+
+    def _refuse_impossible(self, batch: Batch, decoded: Decoded, impossible: list[bool]) -> None:
+        if any(impossible):
+            piece = decoded.pieces[impossible.index(True)]
+            raise ValueError(
+                f"{self.name!r} finds no analysis of "
+                f"{batch.words.quote(batch.pieces.starts[piece], batch.pieces.ends[piece])}: the annotations "
+                "on the Doc contradict each other (overwrite = true ignores them), or the model's scores are NaN."
+            )
+
+    def _prediction(self, batch: Batch, found: list[Parts]) -> Prediction:
+        parts = numpy.concatenate(found, dtype=PART) if found else make_parts()
+        held = self._target.kept(batch.held)
+        if len(held):
+            taken = numpy.isin(self._target.places(parts), self._target.places(held))
+            parts = numpy.concatenate([parts[~taken], held], dtype=PART)
+        return Prediction(batch.words, in_order(self._join(batch, parts)), batch.pieces.sentence_starts)

@@ -1,0 +1,95 @@
+"""`crf_tagger`: a linear-chain CRF over tags, or over the BILUO tags of spans."""
+
+import numpy
+import torch
+from torch import Tensor
+
+from ..models.chart import Chart, SequenceScores
+from ..models.rows import Bools
+from ..structures import LinearChain
+from . import biluo
+from .base import Decoded
+from .parts import Known, Parts, covered, make_parts
+from .pieces import Evidence
+from .sequence import SequencePipe
+from .words import Words
+
+
+class CRFTagger(SequencePipe):
+    targets = ("tag", "pos", "morph", "sents", "ents", "spans")
+
+    def _outputs(self) -> int:
+        return biluo.tag_count(len(self._labels)) if self._target.spans else len(self._labels)
+
+    def _cells(self, length: int) -> int:
+        return length * self._outputs()
+
+    def _sentence_starts(self, words: Words, known: Known) -> Bools:
+        if self._target.layer != "sents":
+            return super()._sentence_starts(words, known)
+        starts = numpy.zeros(len(words), dtype=bool)
+        starts[words.firsts] = True
+        return starts
+
+    def _structure(self, scores: SequenceScores, chart: Chart) -> LinearChain:
+        emissions, *steps = scores
+        if self._target.spans:
+            steps = [
+                a + b for a, b in zip(steps, biluo.penalties(len(self._labels), chart.device), strict=True)
+            ]
+        return LinearChain(emissions, steps[0], chart.lengths_tensor, start=steps[1], end=steps[2])
+
+    def _given(self, scores: SequenceScores, chart: Chart, evidence: Evidence) -> LinearChain:
+        return self._structure(scores, chart).restrict(chart.tensor(self._allowed(evidence)))
+
+    def _allowed(self, evidence: Evidence) -> Bools:
+        parts = evidence.parts
+        tags = numpy.where(evidence.complete & self._target.spans, 0, -1)
+        labels = self._labels.numbers(parts["label"])
+        if self._target.spans:
+            widths = parts["second"] - parts["first"]
+            words = covered(parts["first"], parts["second"])
+            tags[numpy.repeat(parts["sentence"], widths), words] = biluo.encode(widths, labels)
+        else:
+            tags[parts["sentence"], parts["first"]] = labels
+        return (tags[..., None] == numpy.arange(self._outputs())) | (tags[..., None] < 0)
+
+    def _parts(self, decoded: Decoded, result: Tensor) -> Parts:
+        tags = result.cpu().numpy()
+        if self._target.spans:
+            sentences, firsts, seconds, labels = biluo.decode(tags)
+        else:
+            sentences, firsts = numpy.nonzero(decoded.chart.mask)
+            seconds, labels = firsts, tags[sentences, firsts]
+        parts = make_parts(firsts, seconds, self._labels.keys[labels], sentence=sentences, labelled=numpy.nan)
+        if self._settings.confidence and len(parts):
+            marginals = decoded.structure.marginals().gather(2, result.clamp(min=0)[..., None])
+            parts["labelled"] = marginals.cpu().numpy()[sentences, firsts, 0]
+            if (seconds - firsts > 1).any():
+                # A whole span: its first tag, times each later tag given the one before.
+                steps = decoded.structure.conditionals(result).cpu().numpy().cumsum(1, dtype=numpy.float64)
+                parts["labelled"] *= numpy.exp(steps[sentences, seconds - 1] - steps[sentences, firsts])
+        parts["unlabelled"] = parts["labelled"] = parts["labelled"].clip(0.0, 1.0)
+        return parts
+
+    def _entity_words(self, scores: SequenceScores) -> Tensor:
+        return (torch.arange(self._outputs(), device=scores.parts.device) > 0).float()
+
+    def _further_loss(self, scores: SequenceScores, chart: Chart, evidence: Evidence) -> Tensor | float:
+        loss = super()._further_loss(scores, chart, evidence)
+        return loss + self._wrong_span_loss(scores, chart, evidence) if len(evidence.wrong) else loss
+
+    def _wrong_span_loss(self, scores: SequenceScores, chart: Chart, evidence: Evidence) -> Tensor:
+        """-log(1 - p) for each wrong span's probability p given the gold. No mask of tags can forbid one span."""
+        # One copy of its sentence for each span, in float64, because 1 - p is tiny when the model is sure.
+        sentences, wrong = evidence.wrong["sentence"].copy(), evidence.wrong.copy()
+        wrong["sentence"] = numpy.arange(len(wrong))
+        copies = Chart(chart.lengths[sentences], chart.device)
+        emissions = scores.parts[:, : copies.size].index_select(0, chart.tensor(sentences))
+        chain = self._structure(SequenceScores(*(t.double() for t in (emissions, *scores[1:]))), copies)
+        gold = self._allowed(evidence)[sentences, : copies.size]
+        span = self._allowed(Evidence(wrong, numpy.zeros_like(copies.mask), make_parts()))
+        with_span, either = (
+            chain.restrict(chart.tensor(mask)).log_partition() for mask in (gold & span, gold)
+        )
+        return -torch.log(-torch.expm1((with_span - either).clamp(max=-1e-12))).sum().float()

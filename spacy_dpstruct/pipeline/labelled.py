@@ -1,0 +1,174 @@
+"""The life of a component apart from inference: its labels, its initialisation, and saving it."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+from spacy.language import Language
+from spacy.pipeline import TrainablePipe
+from spacy.training import Example, validate_get_examples
+from spacy.util import minibatch
+from spacy.vocab import Vocab
+from thinc.api import Model
+
+from ..models.shim import ModuleShim, shim_of
+from .extensions import register_confidences
+from .labels import Labels
+from .parts import Known
+from .settings import Settings
+from .targets import Target, make_target
+from .words import Words
+
+FORMAT = 1
+
+
+class LabelledPipe(TrainablePipe):
+    targets: ClassVar[tuple[str, ...]]
+
+    def __init__(
+        self,
+        vocab: Vocab,
+        model: Model,
+        name: str,
+        settings: Settings,
+        *,
+        target: str,
+        spans_key: str = "",
+        scorer: Callable[..., dict[str, Any]] | None = None,
+    ) -> None:
+        if target not in self.targets:
+            raise ValueError(
+                f"The target of {name!r} must be one of {', '.join(self.targets)}, not {target!r}."
+            )
+        self.vocab, self.model, self.name, self.scorer = vocab, model, name, scorer
+        self._settings = settings
+        self._target: Target = make_target(target, spans_key)
+        if not self._target.spans and (settings.entity_rate or settings.incorrect_spans_key):
+            raise ValueError("entity_rate and incorrect_spans_key apply only to the targets ents and spans.")
+        self._scorer_options = {"target": target, "spans_key": spans_key}
+        self.cfg: dict[str, Any] = {
+            "format": FORMAT,
+            "target": target,
+            "labels": list(self._target.fixed_labels),
+        }
+        self._index_labels()
+        register_confidences()
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.cfg["labels"])
+
+    @property
+    def label_data(self) -> tuple[str, ...]:
+        return self.labels
+
+    @property
+    def temperature(self) -> float:
+        """Scores are divided by this before they become probabilities. Setting it overrides the config's."""
+        return self.cfg.get("temperature", self._settings.temperature)
+
+    @temperature.setter
+    def temperature(self, value: float) -> None:
+        if not value > 0:
+            raise ValueError(f"temperature must be above 0, not {value}.")
+        self.cfg["temperature"] = float(value)
+
+    @property
+    def is_resizable(self) -> bool:
+        return True
+
+    def add_label(self, label: str) -> int:
+        """Add a label, at any time. A trained component keeps its predictions until it is trained further."""
+        if not self._add_labels([label]):
+            return 0
+        if self._shim.built:
+            self._shim.add_outputs(self._outputs())
+        return 1
+
+    def initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
+        labels: list[str] | None = None,
+    ) -> None:
+        validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
+        found: set[str] = set()
+        widest, sample = 0, []
+        for examples in minibatch(get_examples(), 1000):
+            gold = self._target.read(Words([example.reference for example in examples]))
+            found |= self._labels_in(gold)
+            widest = max(widest, int((gold.parts["second"] - gold.parts["first"]).max(initial=0)))
+            sample += [example.predicted for example in examples if len(example.predicted)][
+                : 10 - len(sample)
+            ]
+        self._add_labels(sorted(found) if labels is None else labels)
+        if not self.labels or not sample:
+            raise ValueError(
+                f"{self.name!r} found no labels to learn: the training data has no {self._target.description}. "
+                "Train on a corpus that has them, call add_label first, or remove the component."
+            )
+        self.cfg.pop("temperature", None)
+        self.model.initialize(X=sample)
+        inputs = self.model.get_ref("tok2vec").get_dim("nO")
+        self._shim.build(inputs=inputs, outputs=self._outputs(), **self._other_sizes(widest))
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        return super().score(examples, **{**self._scorer_options, **kwargs})
+
+    def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> "LabelledPipe":
+        with self._loading("the bytes"):
+            return super().from_bytes(bytes_data, exclude=exclude)
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> "LabelledPipe":
+        with self._loading(str(path)):
+            return super().from_disk(path, exclude=exclude)
+
+    @contextlib.contextmanager
+    def _loading(self, source: str) -> Iterator[None]:
+        try:
+            try:
+                yield
+            finally:  # also when the weights failed to load, because this is then the cause
+                if self.cfg["format"] != FORMAT:
+                    raise ValueError(
+                        f"its format is {self.cfg['format']}, so it needs a newer spacy_dpstruct"
+                    )
+            if self.cfg["target"] != self._scorer_options["target"]:
+                raise ValueError(f"it was trained for the target {self.cfg['target']!r}")
+            self._index_labels()
+            if self._shim.built and self._shim.cfg["outputs"] != self._outputs():
+                raise ValueError("its labels do not match its weights")
+        except (ValueError, TypeError, KeyError) as error:
+            raise ValueError(f"Cannot load the component {self.name!r} from {source}: {error}") from error
+
+    @property
+    def _shim(self) -> ModuleShim:
+        return shim_of(self.model.get_ref("scorer"))
+
+    def _add_labels(self, labels: Iterable[str]) -> bool:
+        known = dict.fromkeys(self.labels)
+        for label in labels:
+            if not isinstance(label, str) or not label:
+                raise ValueError(f"A label must be a string that is not empty, not {label!r}.")
+            known[self._target.checked_label(self.vocab, label)] = None
+        if len(known) == len(self.labels):
+            return False
+        self.cfg["labels"] = list(known)
+        self._index_labels()
+        return True
+
+    def _index_labels(self) -> None:
+        self._labels = Labels(self.vocab, self.labels)
+
+    def _labels_in(self, gold: Known) -> set[str]:
+        return {self.vocab.strings[key] for key in set(gold.parts["label"].tolist()) if key}
+
+    def _outputs(self) -> int:
+        """How many scores the scorer gives a part. A new label's scores come last."""
+        return len(self._labels)
+
+    def _other_sizes(self, widest: int) -> dict[str, int]:
+        """Further sizes of the scorer, given the widest span in the training data."""
+        return {}

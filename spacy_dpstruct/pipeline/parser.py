@@ -1,0 +1,42 @@
+"""What the two parsers share: P(tree), times P(label | part) for each of its parts."""
+
+import warnings
+
+import numpy
+import torch
+from torch import Tensor
+
+from ..models.chart import Chart, PairScores
+from ..models.rows import Bools, Ints
+from .base import Batch, StructuredPipe
+from .parts import Known
+from .sentences import fill_starts, read_starts
+from .words import Words
+
+Cells = tuple[Ints, Ints, Ints]
+
+
+class ParserPipe(StructuredPipe):
+    def _cells(self, length: int) -> int:
+        # The scorer's vectors for each word outweigh the chart of a short sentence.
+        return (length + 1) * max(length + 1, 64)
+
+    def _sentence_starts(self, words: Words, known: Known) -> Bools:
+        return fill_starts(words, read_starts(words), self._target.extent(known.parts))
+
+    def _with_labels(self, scores: PairScores, chart: Chart, cells: Cells, allowed: Bools) -> PairScores:
+        """Add to each cell the log-probability that its label is an allowed one [cells, labels]."""
+        logits = scores.labels(*cells)
+        log_probs = logits.masked_fill(chart.tensor(~allowed), -torch.inf).logsumexp(1) - logits.logsumexp(1)
+        index = tuple(chart.tensor(numpy.stack(cells)))
+        return scores._replace(parts=scores.parts.index_put(index, log_probs, accumulate=True))
+
+    def _marginals_at(self, marginals: Tensor, chart: Chart, cells: Cells) -> numpy.ndarray:
+        return marginals[tuple(chart.tensor(numpy.stack(cells)))].clamp(0.0, 1.0).cpu().numpy()
+
+    def _warn_of_cut(self, batch: Batch, start: int, end: int) -> None:
+        warnings.warn(
+            f"{self.name!r} parses a sentence of {end - start} words in pieces under one root, because its "
+            f"max_length is {self._settings.max_length}: {batch.words.quote(start, end)}",
+            stacklevel=2,
+        )

@@ -1,0 +1,76 @@
+"""Sentence boundaries: those a Doc has, those the rules add, and writing them."""
+
+import numpy
+from numpy.typing import NDArray
+from spacy.attrs import DEP, ENT_IOB, SENT_START
+from spacy.pipeline import Sentencizer
+from spacy.tokens import Doc
+
+from ..models.rows import Bools, Ints
+from .parts import count_within, covered
+from .words import Words
+
+_RULES = Sentencizer()
+
+
+def read_starts(words: Words) -> NDArray[numpy.int64]:
+    """By word: 1 where a sentence is known to start, -1 where none does, and 0 where it is open."""
+    flags, deps = words.of_tokens([SENT_START, DEP]).view(numpy.int64).T
+    parsed = count_within(deps[words.tokens] != 0, words.offsets[:-1], words.offsets[1:])
+    for number in numpy.flatnonzero((parsed > 0) & (parsed < numpy.diff(words.offsets))):
+        _distrust_partial_parse(
+            words.docs[number], flags[words.token_offsets[number] : words.token_offsets[number + 1]]
+        )
+    starts = flags[words.tokens]
+    # A boundary set on whitespace belongs to the next word.
+    following = words.before[numpy.flatnonzero(flags == 1)]
+    starts[following[following < len(words)]] = 1
+    starts[words.firsts] = 1
+    return starts
+
+
+def _distrust_partial_parse(doc: Doc, flags: Ints) -> None:
+    # spaCy starts a sentence at the left edge of each root, which is too late if words before it lack heads.
+    # Such a start stays only where it is all that separates two roots.
+    roots = [token for token in doc if token.dep and token.head.i == token.i]
+    edges = [root.left_edge.i for root in roots]
+    flags[edges] = 0
+    if not (flags[1:] == 1).any():
+        flags[:] = 0
+    for earlier, edge in zip(roots, edges[1:], strict=False):
+        if not (flags[earlier.i + 1 : edge] == 1).any():
+            flags[edge] = 1
+
+
+def inside_entities(words: Words) -> Bools:
+    """By word: it continues an entity."""
+    return words.of_words(ENT_IOB) == 1
+
+
+def fill_starts(words: Words, flags: Ints, unbroken: tuple[Ints, Ints]) -> Bools:
+    """Settle open boundaries by spaCy's punctuation rules, but never inside an entity or an `unbroken` range."""
+    starts, is_open = flags == 1, flags == 0
+    if is_open.any():
+        guesses = numpy.array([guess for doc in _RULES.predict(words.docs) for guess in doc], dtype=bool)
+        guessed = numpy.zeros(len(words) + 1, dtype=bool)
+        guessed[words.before[numpy.flatnonzero(guesses)]] = True
+        guessed[covered(unbroken[0] + 1, unbroken[1])] = False
+        starts |= guessed[:-1] & is_open & ~inside_entities(words)
+    return starts
+
+
+def token_starts(words: Words, starts: Bools) -> Bools:
+    """By token: a sentence starts here. A boundary that the Doc has on whitespace stays there."""
+    tokens = words.of_tokens(SENT_START) == 1
+    tokens &= numpy.append(starts, True)[words.before[:-1]]
+    tokens[words.token_offsets[:-1][numpy.diff(words.token_offsets) > 0]] = True
+    # Whitespace that ends a Doc says nothing of the next one, whose first word is settled above.
+    settled = numpy.zeros(len(words) + 1, dtype=bool)
+    settled[words.before[numpy.flatnonzero(tokens)]] = True
+    tokens[words.tokens[starts & ~settled[:-1]]] = True
+    return tokens
+
+
+def write_starts(words: Words, starts: Bools) -> None:
+    flags = numpy.where(token_starts(words, starts), 1, -1)
+    words.write([SENT_START], flags.view(numpy.uint64))

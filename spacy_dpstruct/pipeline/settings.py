@@ -1,0 +1,23 @@
+"""The settings that all components share."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Settings:
+    """They come from the config alone, so `spacy.load(..., config=...)` can change them."""
+
+    overwrite: bool
+    confidence: bool
+    temperature: float
+    max_length: int
+    max_cells: int
+    incorrect_spans_key: str | None = None
+    entity_rate: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("temperature", "max_length", "max_cells"):
+            if not getattr(self, name) > 0:
+                raise ValueError(f"{name} must be above 0, not {getattr(self, name)}.")
+        if self.entity_rate is not None and not 0 < self.entity_rate < 1:
+            raise ValueError(f"entity_rate is a share of the words, between 0 and 1, not {self.entity_rate}.")

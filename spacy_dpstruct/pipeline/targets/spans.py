@@ -1,0 +1,119 @@
+"""Labelled spans: a Doc's entities, or one of its span groups."""
+
+from collections import Counter
+
+import numpy
+from spacy.attrs import ENT_ID, ENT_IOB, ENT_KB_ID, ENT_TYPE
+from spacy.tokens import Doc, Span
+from spacy.tokens import SpanGroup as Group
+
+from ...models.rows import Bools
+from ..parts import Known, Note, Parts, covered, in_order, make_parts
+from ..words import Words
+from .base import Target
+
+_MISSING, _INSIDE, _OUTSIDE, _BEGIN = range(4)
+
+
+def _over_words(words: Words, spans: Parts, notes: Counter[Note]) -> Parts:
+    """Spans over tokens to spans over words."""
+    spans = spans[spans["second"] > spans["first"]]
+    if trimmed := numpy.count_nonzero(~(words.is_word[spans["first"]] & words.is_word[spans["second"] - 1])):
+        notes[Note.TRIMMED] += trimmed
+    spans["first"], spans["second"] = words.before[spans["first"]], words.before[spans["second"]]
+    return in_order(spans[spans["second"] > spans["first"]])
+
+
+def read_group(words: Words, key: str, notes: Counter[Note]) -> Parts:
+    rows = [
+        (token + span.start, token + span.end, span.label)
+        for doc, token in zip(words.docs, words.token_offsets.tolist(), strict=False)
+        for span in doc.spans.get(key, ())
+    ]
+    return _over_words(words, make_parts(*zip(*rows, strict=True)), notes) if rows else make_parts()
+
+
+class Entities(Target):
+    layer = "ents"
+    description = "entities"
+    spans = True
+
+    def read(self, words: Words) -> Known:
+        iob, types = words.of_tokens([ENT_IOB, ENT_TYPE]).T
+        starts = numpy.flatnonzero((iob == _BEGIN) & (types != 0))
+        stops = iob != _INSIDE
+        stops[words.token_offsets[words.token_offsets < len(stops)]] = True
+        ends = numpy.append(numpy.flatnonzero(stops), len(iob))
+        spans = make_parts(starts, ends[numpy.searchsorted(ends, starts, side="right")], types[starts])
+        notes: Counter[Note] = Counter()
+        return Known(_over_words(words, spans, notes), iob[words.tokens] != _MISSING, notes=notes)
+
+    def presets(self, words: Words) -> Known:
+        # Only a blocked token is known to be outside: an entity ruler writes O on all that it does not match.
+        known = self.read(words)
+        iob, types = words.of_words([ENT_IOB, ENT_TYPE]).T
+        known.complete = (iob == _BEGIN) & (types == 0)
+        return known
+
+    def write(self, words: Words, parts: Parts, sentence_starts: Bools, *, overwrite: bool) -> None:
+        attrs = [ENT_IOB, ENT_TYPE, ENT_KB_ID, ENT_ID]
+        values = numpy.zeros((len(words.is_word), len(attrs)), dtype=numpy.uint64)
+        values[:, 0] = _OUTSIDE
+        new = parts[~parts["held"]]
+        starts, ends = words.tokens[new["first"]], words.tokens[new["second"] - 1] + 1
+        inside = covered(starts, ends)
+        if not overwrite:
+            # Held entities are copied token by token, with their ids and any whitespace at their edges.
+            old = words.of_tokens(attrs)
+            run = numpy.cumsum(old[:, 0] != _INSIDE)
+            kept = numpy.isin(run, run[words.tokens[parts["first"][parts["held"]]]])
+            kept |= (old[:, 0] == _BEGIN) & (old[:, 1] == 0)
+            kept[inside] = False
+            values[kept] = old[kept]
+        values[inside, 0], values[inside, 1] = _INSIDE, numpy.repeat(new["label"], ends - starts)
+        values[starts, 0] = _BEGIN
+        words.write(attrs, values)
+
+
+class SpanGroup(Target):
+    """Gold is complete where a Doc has the group, except under the spans of the group `KEY_incomplete`."""
+
+    spans = True
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self.layer = f"spans:{key}"
+        self.description = f"spans in doc.spans[{key!r}]"
+
+    def read(self, words: Words) -> Known:
+        notes: Counter[Note] = Counter()
+        complete = numpy.repeat([self.key in doc.spans for doc in words.docs], numpy.diff(words.offsets))
+        gaps = read_group(words, f"{self.key}_incomplete", Counter())
+        complete[covered(gaps["first"], gaps["second"])] = False
+        return Known(read_group(words, self.key, notes), complete, notes=notes)
+
+    def write(self, words: Words, parts: Parts, sentence_starts: Bools, *, overwrite: bool) -> None:
+        starts, ends = words.tokens[parts["first"]], words.tokens[parts["second"] - 1] + 1
+        rows = list(zip(starts.tolist(), ends.tolist(), parts["label"].tolist(), strict=True))
+        for (doc, token, own), (_, _, own_parts) in zip(
+            words.by_doc(parts["first"], rows), words.by_doc(parts["first"], parts), strict=True
+        ):
+            spans = [Span(doc, start - token, end - token, label) for start, end, label in own]
+            if self.key in doc.spans and not overwrite:
+                _restore_held(doc, self.key, spans, own_parts["held"].tolist())
+            scores = own_parts["labelled"]
+            self._store(doc, spans, None if numpy.isnan(scores).any() else scores.tolist())
+            doc.spans.pop(f"{self.key}_incomplete", None)
+
+    def _store(self, doc: Doc, spans: list[Span], scores: list[float] | None) -> None:
+        doc.spans[self.key] = Group(
+            doc, name=self.key, spans=spans, attrs={} if scores is None else {"scores": scores}
+        )
+
+
+def _restore_held(doc: Doc, key: str, spans: list[Span], held: list[bool]) -> None:
+    """Give held spans back their ids."""
+    originals = {(span.start, span.end, span.label): span for span in doc.spans[key]}
+    for index, span in enumerate(spans):
+        if held[index]:
+            spans[index] = originals.get((span.start, span.end, span.label), span)

@@ -1,0 +1,65 @@
+"""The words of a batch of Docs, in flat arrays."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy
+from numpy.typing import NDArray
+from spacy.attrs import IDX, IS_SPACE, LENGTH
+from spacy.tokens import Doc
+
+from ..models.rows import Bools, Ints, offsets_of, split_rows
+
+
+class Words:
+    """A word is a token that is not whitespace. Tokens and words are each numbered across the whole batch."""
+
+    def __init__(self, docs: Sequence[Doc]) -> None:
+        self.docs = docs
+        self.doc_sizes = [len(doc) for doc in docs]
+        self.token_offsets = offsets_of(self.doc_sizes)
+        self.is_word: Bools = self.of_tokens(IS_SPACE) == 0
+        self.tokens: Ints = numpy.flatnonzero(self.is_word)
+        # For each token, and for the end: the words before it, which is also the number of the next word.
+        self.before = offsets_of(self.is_word)
+        self.offsets = self.before[self.token_offsets]
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def of_tokens(self, attrs: int | list[int]) -> NDArray[numpy.uint64]:
+        return numpy.concatenate([doc.to_array(attrs) for doc in self.docs])
+
+    def of_words(self, attrs: int | list[int]) -> NDArray[numpy.uint64]:
+        return self.of_tokens(attrs)[self.tokens]
+
+    def write(self, attrs: list[int], values: NDArray[numpy.uint64]) -> None:
+        """values: [tokens, len(attrs)]"""
+        for doc, rows in zip(self.docs, split_rows(values, self.doc_sizes), strict=True):
+            if len(doc):
+                doc.from_array(attrs, rows)
+
+    @functools.cached_property
+    def firsts(self) -> Ints:
+        """The first word of each Doc that has one."""
+        return self.offsets[:-1][self.offsets[1:] > self.offsets[:-1]]
+
+    @functools.cached_property
+    def characters(self) -> tuple[Ints, Ints]:
+        """Where each word starts and ends in its Doc's text."""
+        starts, lengths = self.of_words([IDX, LENGTH]).astype(numpy.int64).T
+        return starts, starts + lengths
+
+    def by_doc(self, keys: Ints, rows: Any) -> Iterator[tuple[Doc, int, Any]]:
+        """Each Doc, its first token and its share of `rows`, which are sorted by the words in `keys`."""
+        cuts = itertools.pairwise(numpy.searchsorted(keys, self.offsets).tolist())
+        for doc, token, (start, end) in zip(self.docs, self.token_offsets.tolist(), cuts, strict=False):
+            yield doc, token, rows[start:end]
+
+    def quote(self, start: int, end: int) -> str:
+        """The text of a stretch of words, for a message."""
+        number = int(numpy.searchsorted(self.offsets, start, side="right")) - 1
+        first, last = self.tokens[[start, min(end, start + 20) - 1]] - self.token_offsets[number]
+        return repr(self.docs[number][first : last + 1].text + (" ..." if end > start + 20 else ""))
