@@ -1,0 +1,79 @@
+"""The boundary between the structures and the compiled code.
+
+A back end has one module for each of `chain`, `semimarkov`, `eisner` and `cky`, with the verbs of `Kernels`.
+Tensors go in and tensors come out, on the device of the scores.
+
+| Module       | `Problem.scores`                                                       | One structure  |
+|--------------|------------------------------------------------------------------------|----------------|
+| `chain`      | `[B, T, C]`, transitions `[C, C]` or `[B, T-1, C, C]`, start, end `[C]` | `[B, T]`       |
+| `semimarkov` | `[B, T, W, C]`, transitions `[C, C]`, start, end `[C]`                  | `[B, T, 3]`    |
+| `eisner`     | `[B, T+1, T+1]`                                                         | `[B, T]`       |
+| `cky`        | `[B, T+1, T+1, C]`                                                      | `[B, 2T-1, 3]` |
+
+Every back end keeps these rules:
+
+- Padding, and cells that name no part (a word as its own head, a span that ends before it starts), may hold
+  anything. They change no result and their gradient is zero.
+- An empty sentence has one structure, which scores zero. B and T may be zero.
+- Without a legal structure, the log-partition is -inf, the gradient zero and the best structure all -1.
+- NaN or +inf in a part makes that sentence's log-partition and gradient NaN, and its best structure all -1.
+- A sentence of weight zero adds exactly zero to every gradient, NaN or not.
+"""
+
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple, Protocol, cast
+
+import torch
+from torch import Tensor
+
+
+class Problem(NamedTuple):
+    """A batch whose shapes have been checked. Kernels never write to it."""
+
+    scores: tuple[Tensor, ...]  # contiguous, detached, on one device, all float32 or all float64
+    lengths: Tensor  # [B] int64 within 0..T, on the same device
+    single_root: bool = True  # eisner
+    null_label: int = -1  # cky: the label that no left child wider than a word may have; -1 for none
+
+
+class Kernels(Protocol):
+    def inside(self, problem: Problem, keep: bool) -> tuple[Tensor, Any]:
+        """The log-partitions `[B]`, in the scores' type or float64, and, if `keep`, what `outside` needs."""
+
+    def outside(self, problem: Problem, state: Any, weights: Tensor) -> tuple[Tensor, ...]:
+        """The gradient of `(weights * log_partition).sum()`: a new contiguous tensor for each of the scores.
+
+        `weights` is contiguous and has the scores' type. One `state` may serve several calls.
+        """
+
+    def best(self, problem: Problem) -> Tensor:
+        """The highest-scoring structures, int64, padded with -1."""
+
+    def score(self, problem: Problem, structure: Tensor) -> Tensor:
+        """The scores `[B]` of contiguous int64 structures, in the scores' type or float64; -inf if illegal.
+
+        `kernels.parts` has this verb and the next in plain torch, for any device.
+        """
+
+    def count(
+        self, problem: Problem, structure: Tensor, weights: Tensor, gradients: tuple[Tensor, ...]
+    ) -> None:
+        """Add each sentence's weight to `gradients` at its parts. Illegal structures have weight zero."""
+
+    def prefixes(self, problem: Problem) -> Tensor:
+        """Chains only: forward log-scores `[B, T, C]`, each position shifted by any constant.
+
+        They include `start` and the position's own emission, but not `end`. Padding may hold anything.
+        """
+
+
+def backend(name: str, device: torch.device) -> Kernels:
+    """The kernels of one structure for tensors on `device`."""
+    return _load("cpu", name)
+
+
+@cache
+def _load(package: str, name: str) -> Kernels:
+    # Imported on first use, because the compilers are slow to import.
+    return cast(Kernels, import_module(f"{__name__}.{package}.{name}"))

@@ -1,0 +1,212 @@
+"""Eisner's algorithm. Position 0 is the root, and a span [i, j] includes both ends.
+
+    pair[i, j]  = sum over k of  right[i, k] * left[k + 1, j]
+    to_right[i, j] = pair[i, j] * arc(i -> j)        to_left[i, j] = pair[i, j] * arc(j -> i)
+    right[i, j] = sum over k of  to_right[i, k] * right[k, j]      all that hangs from i
+    left[i, j]  = sum over k of  left[i, k] * to_left[k, j]        all that hangs from j
+
+For a single root, `right[0, j]` is ruled out short of the last word, so the root cannot take a second child.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .. import Problem, parts
+from . import splits, wide
+from .jit import Array, Pointer, Vector, inline, kernel
+from .lanes import LANES, filled, if_less, lane_max, lane_numbers, minimum
+from .memory import address, aligned, gather_scores, load, scatter, store
+from .threads import spread
+
+score, count = parts.EISNER.score, parts.EISNER.count
+FIELDS = 4 * splits.ITEM_FIELDS + 6  # four items and three kept sums
+
+
+@inline
+def _arcs(arcs: Pointer, size: int, i: int, width: int, spans: int) -> tuple[Vector, Vector]:
+    """The scores of the arcs from i to i + width and back, for neighbouring i."""
+    corner = arcs + i * (size + 1)
+    rightwards = gather_scores(corner + width * size, size + 1, spans)
+    leftwards = gather_scores(corner + width, size + 1, spans)
+    return rightwards, if_less(lane_numbers(arcs), 1 - i, -math.inf, leftwards)
+
+
+@kernel
+def _inside(
+    first: int, last: int, lengths: Array, scratch: Array, arcs: Array, single_root: bool,
+    field: int, pitch: int, log_partitions: Array, marginals: Array,
+) -> None:  # fmt: skip
+    size, item = arcs.shape[1], splits.ITEM_FIELDS * field
+    right = aligned(address(scratch))
+    left, to_right, to_left, sums = right + item, right + 2 * item, right + 3 * item, right + 4 * item
+    zero = filled(right, 0.0, LANES)
+    for sentence in range(first, last):
+        n, scores, invalid = lengths[sentence], address(arcs) + sentence * size * size, zero
+        for i in range(0, n + 1, LANES):
+            splits.put(right + i, field, zero + 1.0, zero)
+            splits.put(left + i, field, zero + 1.0, zero)
+        for width in range(1, n + 1):
+            row, spans = width * pitch, n + 1 - width
+            for i in range(0, spans, LANES):
+                at = row + i
+                rightwards, leftwards = _arcs(scores, size, i, width, spans - i)
+                invalid = wide.note_invalid(wide.note_invalid(invalid, rightwards), leftwards)
+                pair, power = splits.total(right + i, left + at - pitch + 1, width, pitch, field, sums + at)
+                mantissa, exponent = wide.exp(rightwards)
+                splits.put(to_right + at, field, pair * mantissa, power + exponent)
+                mantissa, exponent = wide.exp(leftwards)
+                splits.put(to_left + at, field, pair * mantissa, power + exponent)
+            for i in range(0, spans, LANES):
+                at = row + i
+                mantissa, exponent = splits.total(
+                    to_right + pitch + i, right + at - pitch + 1, width, pitch, field, sums + at + 2 * field
+                )
+                splits.put(right + at, field, mantissa, exponent)
+                mantissa, exponent = splits.total(
+                    left + i, to_left + at, width, pitch, field, sums + at + 4 * field
+                )
+                splits.put(left + at, field, mantissa, exponent)
+            if single_root and width < n:
+                right[row + field] = -math.inf
+        log_partitions[sentence] = splits.checked(
+            wide.log(right[n * pitch], right[n * pitch + field]), invalid
+        )
+        if marginals.size == 0 or not math.isfinite(log_partitions[sentence]):
+            continue
+
+        # The outside pass runs now, while the chart is in cache, and packs the marginals for `_unpack`.
+        packed = address(marginals) + sentence * marginals.shape[1]
+        right[n * pitch + 2 * field] = 1.0
+        for width in range(n, 0, -1):
+            for i in range(0, n + 1 - width, LANES):
+                at = width * pitch + i
+                splits.share(
+                    to_right + pitch + i, right + at - pitch + 1, width, pitch, field,
+                    sums + at + 2 * field, load(right + at + 2 * field),
+                )  # fmt: skip
+                splits.share(
+                    left + i,
+                    to_left + at,
+                    width,
+                    pitch,
+                    field,
+                    sums + at + 4 * field,
+                    load(left + at + 2 * field),
+                )
+            for i in range(0, n + 1 - width, LANES):
+                at = width * pitch + i
+                rightwards, leftwards = load(to_right + at + 2 * field), load(to_left + at + 2 * field)
+                splits.share(
+                    right + i, left + at - pitch + 1, width, pitch, field, sums + at, rightwards + leftwards
+                )
+                store(packed, rightwards)
+                store(packed + LANES, leftwards)
+                packed += 2 * LANES
+
+
+@kernel
+def _unpack(lengths: Array, log_partitions: Array, marginals: Array, weights: Array, gradient: Array) -> None:
+    size = gradient.shape[1]
+    for sentence in range(len(lengths)):
+        n, weight = lengths[sentence], weights[sentence]
+        if weight == 0 or log_partitions[sentence] == -math.inf:
+            continue
+        valid = math.isfinite(log_partitions[sentence])
+        packed = address(marginals) + sentence * marginals.shape[1]
+        arcs = address(gradient) + sentence * size * size
+        rightwards = leftwards = filled(arcs, math.nan, LANES)
+        for width in range(n, 0, -1):
+            spans = n + 1 - width
+            for i in range(0, spans, LANES):
+                if valid:
+                    rightwards = minimum(load(packed), 1.0) * weight
+                    leftwards = minimum(load(packed + LANES), 1.0) * weight
+                scatter(arcs + i * (size + 1) + width * size, size + 1, spans - i, rightwards)
+                scatter(arcs + i * (size + 1) + width, size + 1, spans - i, leftwards)
+                packed += 2 * LANES
+            arcs[width] = 0.0
+
+
+@kernel
+def _best(
+    first: int, last: int, lengths: Array, scratch: Array, arcs: Array, single_root: bool,
+    field: int, pitch: int, stacks: Array, heads: Array,
+) -> None:  # fmt: skip
+    size = arcs.shape[1]
+    right = aligned(address(scratch))
+    left, to_right, to_left = right + field, right + 2 * field, right + 3 * field
+    for sentence in range(first, last):
+        n, scores = lengths[sentence], address(arcs) + sentence * size * size
+        invalid = filled(right, 0.0, LANES)
+        for width in range(1, n + 1):
+            row, spans = width * pitch, n + 1 - width
+            for i in range(0, spans, LANES):
+                at = row + i
+                rightwards, leftwards = _arcs(scores, size, i, width, spans - i)
+                invalid = wide.note_invalid(wide.note_invalid(invalid, rightwards), leftwards)
+                pair = splits.best(right + i, left + at - pitch + 1, width, pitch)
+                store(to_right + at, pair + rightwards)
+                store(to_left + at, pair + leftwards)
+                store(right + at, splits.best(to_right + pitch + i, right + at - pitch + 1, width, pitch))
+                store(left + at, splits.best(left + i, to_left + at, width, pitch))
+            if single_root and width < n:
+                right[row] = -math.inf
+        if n == 0 or lane_max(invalid) > 0 or not math.isfinite(right[n * pitch]):
+            continue
+
+        # Each entry is a head and the far end of what hangs from it; its outermost child leaves three.
+        stack, depth = address(stacks) + sentence * stacks.shape[1], 2
+        stack[0], stack[1] = 0, n
+        while depth:
+            depth -= 2
+            head, end = stack[depth], stack[depth + 1]
+            if head < end:
+                width = end - head
+                child = (
+                    head
+                    + 1
+                    + splits.best_split(
+                        to_right + pitch + head, right + (width - 1) * pitch + head + 1, width, pitch
+                    )
+                )
+            else:
+                child = end + splits.best_split(
+                    left + end, to_left + (head - end) * pitch + end, head - end, pitch
+                )
+            heads[sentence, child - 1] = head
+            i, j = min(head, child), max(head, child)
+            k = i + splits.best_split(right + i, left + (j - i - 1) * pitch + i + 1, j - i, pitch)
+            for owner, reach in ((child, end), (i, k), (j, k + 1)):
+                stack[depth], stack[depth + 1] = owner, reach
+                depth += 2 * (owner != reach)
+
+
+def inside(problem: Problem, keep: bool) -> tuple[Tensor, Any]:
+    arcs, lengths = problem.scores[0].numpy(), problem.lengths.numpy()
+    batch, size, _ = arcs.shape
+    field, pitch = splits.layout(size, FIELDS)
+    log_partitions = np.empty(batch)
+    marginals = np.empty((batch, size * (size + 2 * LANES) if keep else 0), arcs.dtype)
+    room = size * pitch, arcs.dtype
+    spread(_inside, lengths, (2, 3), room, arcs, problem.single_root, field, pitch, log_partitions, marginals)
+    return torch.from_numpy(log_partitions), (log_partitions, marginals)
+
+
+def outside(problem: Problem, state: Any, weights: Tensor) -> tuple[Tensor, ...]:
+    gradient = torch.zeros_like(problem.scores[0])
+    _unpack(problem.lengths.numpy(), *state, weights.numpy(), gradient.numpy())
+    return (gradient,)
+
+
+def best(problem: Problem) -> Tensor:
+    arcs, lengths = problem.scores[0].numpy(), problem.lengths.numpy()
+    batch, size, _ = arcs.shape
+    field, pitch = splits.layout(size, 4)
+    stacks, heads = np.empty((batch, 2 * size + 2), np.int64), np.full((batch, size - 1), -1, np.int64)
+    room = size * pitch, arcs.dtype
+    spread(_best, lengths, (0.5, 3), room, arcs, problem.single_root, field, pitch, stacks, heads)
+    return torch.from_numpy(heads)

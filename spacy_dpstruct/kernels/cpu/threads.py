@@ -1,0 +1,69 @@
+"""Spread a batch over as many threads as torch is set to use."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+
+from .jit import Array
+from .memory import CACHE_LINE
+
+# Multiply-adds that repay waking a thread: about a tenth of a millisecond.
+WORTH_A_THREAD = 400_000
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="dpstruct")
+
+
+if hasattr(os, "register_at_fork"):
+    # A child inherits the pool but none of its threads, and would wait for them for ever.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _shares(lengths: Array, unit: float, power: int) -> list[tuple[int, int]]:
+    """Runs of sentences that cost about the same."""
+    threads = min(torch.get_num_threads(), len(lengths))
+    if threads > 1:
+        costs = lengths.astype(np.float64) ** power
+        done = costs.cumsum()
+        threads = min(threads, int(done[-1] * unit / WORTH_A_THREAD))
+    if threads <= 1:
+        return [(0, len(lengths))]
+    cuts = np.searchsorted(done - costs / 2, done[-1] * np.arange(1, threads) / threads)
+    return list(pairwise(sorted({0, *cuts.tolist(), len(lengths)})))
+
+
+def spread(
+    kernel: Callable[..., Any],
+    lengths: Array,
+    cost: tuple[float, int],
+    room: tuple[int, Any],
+    *arguments: Any,
+) -> list[Array]:
+    """Call `kernel(first, last, lengths, scratch, *arguments)` on runs of sentences that cover the batch.
+
+    cost: a sentence takes about `cost[0] * length ** cost[1]` multiply-adds.
+    room: the size and type of each run's zeroed scratch, to which enough is added to align it.
+    Returns the scratch arrays, in which a kernel may leave totals.
+    """
+    shares = _shares(lengths, *cost)
+    scratch = [np.zeros(room[0] + CACHE_LINE, room[1]) for _ in shares]
+    if len(shares) == 1:
+        kernel(*shares[0], lengths, scratch[0], *arguments)
+        return scratch
+    calls = [(*share, lengths, own, *arguments) for share, own in zip(shares, scratch, strict=True)]
+    others = [_pool().submit(kernel, *call) for call in calls[1:]]
+    try:
+        kernel(*calls[0])
+    finally:
+        wait(others)
+    for other in others:
+        other.result()
+    return scratch

@@ -1,0 +1,8 @@
+"""Exact distributions over tag sequences, segmentations and trees, on torch tensors."""
+
+from .constituency_tree import ConstituencyTree
+from .dependency_tree import DependencyTree
+from .linear_chain import LinearChain
+from .semi_markov import SemiMarkov
+
+__all__ = ["ConstituencyTree", "DependencyTree", "LinearChain", "SemiMarkov"]

@@ -1,0 +1,74 @@
+"""Tag sequences."""
+
+import torch
+from torch import Tensor
+
+from ..kernels import Problem
+from ._checks import Lengths, beside, check_scores
+from ._structure import Structure
+
+
+class LinearChain(Structure):
+    """A linear-chain CRF. One structure is a tag for each word, `[B, T]`.
+
+    emissions: `[B, T, C]`.
+    transitions: `[previous, next]`, shared as `[C, C]` or by position as `[B, T-1, C, C]`.
+    lengths: `[B]`; T by default.
+    start, end: `[C]`, the scores of the first and the last tag.
+    """
+
+    _name = "chain"
+
+    def __init__(
+        self,
+        emissions: Tensor,
+        transitions: Tensor,
+        lengths: Lengths = None,
+        *,
+        start: Tensor | None = None,
+        end: Tensor | None = None,
+    ) -> None:
+        check_scores("emissions", emissions, "[B, T, C]", 3)
+        batch, words, tags = emissions.shape
+        scores = (
+            emissions,
+            beside(
+                emissions, "transitions", transitions, (tags, tags), (batch, max(words - 1, 0), tags, tags)
+            ),
+            beside(emissions, "start", start, (tags,)),
+            beside(emissions, "end", end, (tags,)),
+        )
+        super().__init__(scores, lengths, words, (batch, words))
+
+    def conditionals(self, tags: Tensor) -> Tensor:
+        """The log-probability of each of `tags` given the one before it, `[B, T]`. Not differentiable.
+
+        The first word has its log marginal, and padding has zero. So the log marginal of a run of tags is
+        that of its first plus the conditionals of the rest. A tag that is impossible, or follows one that has
+        no legal continuation, has -inf.
+        """
+        tags = self._checked(tags)
+        emissions, transitions, start, end = self._problem().scores
+        batch, words, labels = emissions.shape
+        if not emissions.numel():
+            return emissions.new_zeros(batch, words)
+        sentence = torch.arange(batch, device=tags.device)[:, None]
+        position = torch.arange(words, device=tags.device)
+        known = (tags >= 0) & (tags < labels)
+        tags = tags * known
+
+        # The scores of all continuations are the forward scores of the mirrored chain.
+        mirror = (self._lengths[:, None] - 1 - position).clamp(min=0)
+        if transitions.dim() == 2:
+            steps, mirrored = transitions[tags[:, :-1]], transitions
+        else:
+            steps = transitions[sentence, position[:-1], tags[:, :-1]]
+            mirrored = transitions[sentence, mirror[:, 1:]]
+        scores = emissions[sentence, mirror], mirrored.mT.contiguous(), end, start
+        suffixes = self._kernels().prefixes(Problem(scores, self._lengths))[sentence, mirror]
+
+        options = suffixes + torch.cat([start.expand(batch, 1, labels), steps], 1)
+        chosen = options.gather(2, tags[:, :, None])[:, :, 0]
+        known[:, 1:] &= known[:, :-1].clone()
+        result = (chosen - options.logsumexp(2)).where(known & ~chosen.isneginf(), -torch.inf)
+        return result.where(position < self._lengths[:, None], 0).to(emissions.dtype)
