@@ -1,0 +1,116 @@
+"""benepar's Span and Token extensions, worked out from the span group whenever they are asked for."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from spacy.tokens import Span, SpanGroup, Token
+
+from .notation import format_tree
+from .storage import (
+    TREE_KEY,
+    checked_group,
+    find_node,
+    locate,
+    read_subtree,
+    same_tokens,
+    sentence_of,
+    spans_from,
+)
+
+
+def get_labels(span: Span, key: str) -> tuple[str, ...]:
+    group, position, node = find_node(span, key)
+    chain = takewhile(partial(same_tokens, node), spans_from(group, position, node.end))
+    return tuple(bracket.label_ for bracket in chain)
+
+
+def get_parse_string(span: Span, key: str) -> str:
+    return format_tree(read_subtree(span, key)[0])
+
+
+def get_constituents(span: Span, key: str) -> Iterator[Span]:
+    return _nodes(*find_node(span, key))
+
+
+def get_children(span: Span, key: str) -> Iterator[Span]:
+    group, position, node = find_node(span, key)
+    children: list[Span] = []
+    for below in _nodes(group, position, node):
+        if not same_tokens(below, node) and (not children or below.start >= children[-1].end):
+            children.append(below)
+    return iter(children)
+
+
+def get_parent(span: Span, key: str) -> Span | None:
+    group, position, node = find_node(span, key)
+    if not len(node):
+        return None
+    sentence = sentence_of(node)
+    checked_group(sentence, key)
+    for index in range(position - 1, -1, -1):
+        bracket = group[index]
+        if bracket.end >= node.end:
+            return group[locate(group, bracket.start, bracket.end)]
+        if bracket.start < sentence.start:
+            break
+    return sentence if len(sentence) > len(node) and sentence.end >= node.end else None
+
+
+def _nodes(group: SpanGroup, position: int, node: Span) -> Iterator[Span]:
+    """A node and all below it in preorder, words included, with one span for a whole unary chain."""
+    brackets = spans_from(group, position, node.end)
+    bracket = next(brackets, None)
+    if len(node) > 1 and (bracket is None or not same_tokens(bracket, node)):
+        yield node.doc[node.start : node.end]
+    for token in node:
+        last_end = None
+        while bracket is not None and bracket.start == token.i:
+            if bracket.end != last_end:
+                yield bracket
+            last_end = bracket.end
+            bracket = next(brackets, None)
+        if last_end != token.i + 1 and not token.text.isspace():
+            yield node.doc[token.i : token.i + 1]
+
+
+_TOKEN_GETTERS: dict[str, Callable[[Span, str], Any]] = {
+    "labels": get_labels,
+    "parse_string": get_parse_string,
+    "parent": get_parent,
+}
+_SPAN_GETTERS = _TOKEN_GETTERS | {"constituents": get_constituents, "children": get_children}
+
+
+def _apply(getter: Callable[[Span, str], Any], keys: tuple[str, ...], part: Span | Token) -> Any:
+    doc = part.doc
+    span = doc[part.i : part.i + 1] if isinstance(part, Token) else part
+    return getter(span, next((key for key in keys if key in doc.spans), keys[0]))
+
+
+def register_getters(key: str = TREE_KEY) -> None:
+    """Give spans and tokens benepar's extensions, reading the trees in `doc.spans[key]`.
+
+    Extensions belong to the process, not to a pipeline. So after calls with several keys, each Doc is read
+    by the earliest of those keys that it has.
+    """
+    taken = []
+    for owner, getters in ((Span, _SPAN_GETTERS), (Token, _TOKEN_GETTERS)):
+        for name, getter in getters.items():
+            keys: tuple[str, ...] = ()
+            if owner.has_extension(name):
+                current: Any = owner.get_extension(name)[2]
+                if not (isinstance(current, partial) and current.func is _apply):
+                    taken.append(f"{owner.__name__}._.{name}")
+                    continue
+                keys = current.args[1]
+            if key not in keys:
+                owner.set_extension(name, getter=partial(_apply, getter, (*keys, key)), force=True)
+    if taken:
+        warnings.warn(
+            f"Other code (benepar, perhaps) has already registered {', '.join(taken)}. These were left "
+            f"alone and will not read doc.spans[{key!r}]; to replace them, call remove_extension first.",
+            stacklevel=2,
+        )

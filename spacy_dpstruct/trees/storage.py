@@ -1,0 +1,167 @@
+"""How a Doc holds its trees: one span group in preorder, stamped with the tokens it was made for."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from spacy.attrs import IDX
+from spacy.tokens import Doc, Span, SpanGroup
+
+from .flat import Bracket, FlatTree, find_crossing, preorder_key
+
+TREE_KEY = "constituents"
+
+# `retokenize` leaves span groups pointing at the old token numbers, and nothing on the Doc says so.
+_OFFSETS = "token_offsets"
+# A group whose size has changed since it was stamped has been edited, and is checked again.
+_SIZE = "n_spans"
+
+
+class NonConstituentException(ValueError):
+    """The span is not a node of the Doc's tree."""
+
+
+def incomplete_key(key: str) -> str:
+    """The group whose spans mark the stretches where spans of `key` may be missing."""
+    return f"{key}_incomplete"
+
+
+def set_tree(doc: Doc, key: str, spans: Sequence[Span], scores: Iterable[float] | None = None) -> None:
+    """Store complete trees for a Doc: one labelled span a bracket, in preorder, outermost first."""
+    group = SpanGroup(doc, name=key, spans=spans)
+    if scores is not None:
+        group.attrs["scores"] = list(map(float, scores))
+    _stamp(group)
+    doc.spans[key] = group
+    doc.spans.pop(incomplete_key(key), None)
+
+
+def checked_group(span: Span, key: str) -> SpanGroup:
+    """The Doc's trees, once it is certain that they still describe the tokens of `span`."""
+    doc = span.doc
+    if key not in doc.spans:
+        raise ValueError(f"This Doc has no trees in doc.spans[{key!r}]. Add a cky_parser to the pipeline.")
+    group = doc.spans[key]
+    offsets = group.attrs.get(_OFFSETS)
+    if offsets is not None and (
+        len(offsets) != len(doc)
+        or any(token.idx != offsets[token.i] for token in doc[span.start : span.end + 1])
+    ):
+        raise _retokenized(key)
+    if group.attrs.get(_SIZE) != len(group):
+        _check_whole(group, key)
+        _stamp(group)
+    return group
+
+
+def locate(group: SpanGroup, start: int, end: int) -> int:
+    """Where in the group the outermost bracket over these tokens is, or would be."""
+    return bisect_left(group, (start, -end), key=lambda span: (span.start, -span.end))  # type: ignore[call-overload]
+
+
+def spans_from(group: SpanGroup, position: int, end: int) -> Iterator[Span]:
+    """The brackets from `position` on that start before token `end`."""
+    for index in range(position, len(group)):
+        span = group[index]
+        if span.start >= end:
+            return
+        yield span
+
+
+def trim(span: Span) -> Span:
+    """The span without whitespace tokens at its edges."""
+    doc, start, end = span.doc, span.start, span.end
+    # Not `is_space`: a bare Vocab, as often used to read a DocBin, never sets that flag.
+    while start < end and doc[start].text.isspace():
+        start += 1
+    while start < end and doc[end - 1].text.isspace():
+        end -= 1
+    return span if (start, end) == (span.start, span.end) else doc[start:end]
+
+
+def sentence_of(span: Span) -> Span:
+    return trim(span.sent if span.doc.has_annotation("SENT_START") else span.doc[:])
+
+
+def find_node(span: Span, key: str) -> tuple[SpanGroup, int, Span]:
+    """The group, the place in it where a node's subtree starts, and the node without edge whitespace.
+
+    The nodes are the brackets, the words and the sentences. Whitespace alone gives an empty span.
+    """
+    group = checked_group(span, key)
+    node = trim(span)
+    position = locate(group, node.start, node.end)
+    if len(node) > 1 and not (position < len(group) and same_tokens(group[position], node)):
+        if not same_tokens(sentence_of(node), node):
+            raise NonConstituentException(f"{_quote(node)} is not a constituent")
+        for bracket in spans_from(group, locate(group, node.start, len(span.doc)), node.end):
+            if bracket.end > node.end:
+                raise NonConstituentException(
+                    f"The sentence {_quote(node)} cuts the bracket over {_quote(bracket)}: "
+                    "the sentence boundaries changed after parsing."
+                )
+    return group, position, node
+
+
+def read_subtree(span: Span, key: str) -> tuple[FlatTree, slice]:
+    """The tree under a node, counted in words without whitespace, and its slice of the group."""
+    group, position, node = find_node(span, key)
+    tree = FlatTree()
+    words_before = []
+    for token in node:
+        words_before.append(len(tree.words))
+        if not token.text.isspace():
+            tree.words.append(token.text)
+            tree.tags.append(token.tag_)
+    words_before.append(len(tree.words))
+    for bracket in spans_from(group, position, node.end):
+        start, end = bracket.start - node.start, bracket.end - node.start
+        tree.brackets.append((words_before[start], words_before[end], bracket.label_))
+    return tree, slice(position, position + len(tree.brackets))
+
+
+def same_tokens(first: Span, second: Span) -> bool:
+    return first.start == second.start and first.end == second.end
+
+
+def is_current(group: SpanGroup) -> bool:
+    """Whether a group's spans still cover the characters that they were made over."""
+    try:
+        # Reading a span works its characters out afresh; only the serialised form has the old ones.
+        fresh = SpanGroup(group.doc, name=group.name, attrs=group.attrs, spans=list(group))
+    except IndexError:
+        return False
+    return fresh.to_bytes() == group.to_bytes()
+
+
+def _stamp(group: SpanGroup) -> None:
+    group.attrs[_OFFSETS] = group.doc.to_array(IDX).tolist()
+    group.attrs[_SIZE] = len(group)
+
+
+def _check_whole(group: SpanGroup, key: str) -> None:
+    """Check, once, a group that was set by hand or lost its attrs, as in `Doc.from_docs`."""
+    if not is_current(group):
+        raise _retokenized(key)
+    problem = f"doc.spans[{key!r}] is not a tree"
+    brackets: list[Bracket] = []
+    for span in group:
+        if not span.label_ or not len(span) or len(trim(span)) != len(span):
+            raise ValueError(f"{problem}: {_quote(span)} needs a label, and a word at each edge.")
+        brackets.append((span.start, span.end, span.label_))
+    if any(preorder_key(first) > preorder_key(second) for first, second in pairwise(brackets)):
+        raise ValueError(f"{problem}: its spans must be sorted by start, the widest first.")
+    if crossing := find_crossing(brackets):
+        first, second = (_quote(group.doc[start:end]) for start, end, _ in crossing)
+        raise ValueError(f"{problem}: {first} and {second} cross.")
+
+
+def _retokenized(key: str) -> ValueError:
+    return ValueError(
+        f"The Doc was retokenized after doc.spans[{key!r}] was set, so those spans point at the wrong words. "
+        "Merge or split tokens before the parser runs, or parse the Doc again."
+    )
+
+
+def _quote(span: Span) -> str:
+    return repr(span.text if len(span) <= 12 else f"{span[:12].text} ...")
