@@ -1,0 +1,26 @@
+"""The `spacy dpstruct` commands.
+
+spaCy imports this package for every command it runs, so each command imports what it needs when called.
+"""
+
+import typer
+from spacy.cli import app as spacy_app
+
+from .calibrate import calibrate
+from .convert import convert
+from .debug import debug
+from .evaluate import evaluate
+
+app = typer.Typer(name="dpstruct", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.callback()
+def describe() -> None:
+    """Commands for spacy_dpstruct's corpora and components."""
+
+
+app.command()(convert)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(debug)
+app.command()(evaluate)
+app.command()(calibrate)
+spacy_app.add_typer(app)

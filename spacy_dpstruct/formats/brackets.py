@@ -1,0 +1,36 @@
+"""Files of bracketed trees."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..trees.notation import NotationError, TreeReader, format_tree
+from .sentence import Sentence, document_name
+from .source import CorpusError, read_lines
+
+# Between trees: comments, the Penn Treebank's file headers, NeGra's remarks, the Chinese Treebank's markup.
+_COMMENT_MARKS = ("#", "*x*", "%%", "<")
+
+
+def read_brackets(path: Path, encoding: str) -> Iterator[Sentence]:
+    reader = TreeReader()
+    starts_document = False
+    try:
+        for number, text in read_lines(path, encoding):
+            if not reader.is_inside_tree and text.lstrip().startswith(_COMMENT_MARKS):
+                if text.lstrip().startswith("<") and not text.rstrip().endswith(">"):
+                    raise CorpusError(path, number, "markup must be on lines of its own")
+                starts_document |= document_name([text.lstrip()]) is not None
+                continue
+            for tree in reader.feed(text, number):
+                if tree.words:  # a tree can be all traces
+                    sentence = Sentence.from_tree(tree)
+                    sentence.starts_document, starts_document = starts_document, False
+                    yield sentence
+        reader.finish()
+    except NotationError as error:
+        raise CorpusError(path, error.line, str(error)) from None
+
+
+def write_brackets(sentences: Sequence[Sentence]) -> Iterator[str]:
+    for sentence in sentences:
+        yield format_tree(sentence.to_tree(), "TOP")

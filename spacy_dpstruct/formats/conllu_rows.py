@@ -1,0 +1,112 @@
+"""The lines of a CoNLL-U file, divided into sentences and checked for shape."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from .source import CorpusError, Line, read_blocks
+
+ENTITY_KEYS = ("NER", "ner", "name")
+TREE_COMMENT = re.compile(r"#\s*constituency\s*=")
+
+_RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
+_EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
+
+
+class Row(NamedTuple):
+    line: int
+    id: str
+    form: str
+    lemma: str
+    upos: str
+    xpos: str
+    feats: str
+    head: str
+    deprel: str
+    deps: str
+    misc: str
+
+    def misc_value(self, *keys: str) -> str | None:
+        for item in self.misc.split("|"):
+            key, equals, value = item.partition("=")
+            if equals and key in keys:
+                return value
+        return None
+
+
+@dataclass
+class Block:
+    """One sentence's lines."""
+
+    comments: list[Line] = field(default_factory=list)
+    words: list[Row] = field(default_factory=list)
+    # Multiword tokens and empty nodes, each with the number of words before it.
+    others: list[tuple[int, Row]] = field(default_factory=list)
+    multiwords: dict[int, tuple[int, Row]] = field(default_factory=dict)  # first word: end, row
+
+    def tokens(self) -> Iterator[tuple[Row, list[Row]]]:
+        """Each token of the written text, with its words."""
+        start = 0
+        while start < len(self.words):
+            end, token = self.multiwords.get(start, (start + 1, self.words[start]))
+            yield token, self.words[start:end]
+            start = end
+
+
+def read_rows(path: Path, encoding: str) -> Iterator[Block]:
+    block = Block()
+    for lines in read_blocks(path, encoding):
+        covered = 0
+        for number, text in lines:
+            if text.lstrip().startswith("#"):
+                block.comments.append((number, text.strip(" \t")))
+                continue
+            row = _parse_row(path, number, text)
+            count = len(block.words)
+            if row.id == str(count + 1):
+                block.words.append(row)
+                continue
+            if match := _RANGE.fullmatch(row.id):
+                first, last = int(match[1]), int(match[2])
+                if first != count + 1 or last < first or first <= covered:
+                    cause = (
+                        f"the multiword token {row.id} must come just before its words, and overlap no other"
+                    )
+                    raise CorpusError(path, number, cause)
+                block.multiwords[count], covered = (last, row), last
+            elif not _EMPTY_NODE.fullmatch(row.id):
+                hint = "; is the empty line between two sentences missing?" if row.id == "1" else ""
+                raise CorpusError(path, number, f"expected the ID {count + 1}, found {row.id!r}{hint}")
+            block.others.append((count, row))
+        if block.others and (covered > len(block.words) or not block.words):
+            row = block.others[-1][1]
+            raise CorpusError(path, row.line, f"the sentence ends before the words that {row.id} belongs to")
+        # Comments that stand apart go with the next sentence.
+        if block.words:
+            yield block
+            block = Block()
+    for number, comment in block.comments:
+        if re.match(r"#\s*(sent_id|text)\s*=", comment):
+            raise CorpusError(path, number, "the file ends before this sentence's words")
+
+
+def _parse_row(path: Path, number: int, text: str) -> Row:
+    cells = text.strip(" \t").split("\t")
+    if len(cells) == 9 and text.endswith("\t"):
+        cells.append("_")
+    if len(cells) != 10:
+        by_blanks = re.findall(r"[^ \t]+", text)
+        # With tabs, a line that lacks a column could reach ten by splitting a word that holds a space.
+        if len(by_blanks) != 10 or (len(cells) == 9 and " " in cells[1].strip() and " " in cells[2].strip()):
+            found = len(cells) if len(cells) > 1 else len(by_blanks)
+            raise CorpusError(
+                path, number, f"expected the 10 tab-separated columns of CoNLL-U, found {found}"
+            )
+        cells = by_blanks
+    if not cells[1]:
+        raise CorpusError(path, number, "the word (FORM) is empty")
+    if "" in cells or " " in text:
+        cells = [cell.strip(" ") or (cell if index == 1 else "_") for index, cell in enumerate(cells)]
+    return Row(number, *cells)

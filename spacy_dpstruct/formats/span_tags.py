@@ -1,0 +1,103 @@
+"""Span tags in any scheme (IO, IOB1, IOB2, BIOES, BMES, BILUO) to spans, and spans to IOB2."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from .sentence import SpanLayer
+from .source import CorpusError, Line
+
+UNKNOWN = "?"
+OUTSIDE = "O"
+
+_PREFIXED = re.compile(r"([BIMELSU])[-_](\S.*)", re.IGNORECASE)
+_SEVERAL = re.compile(r"[,|;+ ](?:[BIMELSU]-|O$)")
+# Not a prefix without its label, nor a label with the prefix at its end.
+_BARE_LABEL = re.compile(r"(?![BIMELSUO][-_]?$)(?!.*[-_][BIMELSU]$)[^\W\d_]\S*", re.IGNORECASE)
+_OPENERS, _CLOSERS = "BSU", "ELSU"
+
+Tag = tuple[str, str]  # prefix, label
+
+
+def is_span_tag(text: str) -> bool:
+    return text in (OUTSIDE, UNKNOWN, "_") or _PREFIXED.fullmatch(text) is not None
+
+
+def decode_tags(path: Path, sentences: Sequence[Sequence[Line]], advice: str = "") -> list[SpanLayer]:
+    """The spans of each sentence of a file, from each word's line number and tag."""
+    distinct = {text for sentence in sentences for _, text in sentence}
+    # Labels without prefixes are IO tags only beside O: otherwise this is some other column, such as POS.
+    is_bare = OUTSIDE in distinct and not any(map(_PREFIXED.fullmatch, distinct))
+    parsed = {text: _parse(text, is_bare) for text in distinct}
+    rows = []
+    for sentence in sentences:
+        row = []
+        for line, text in sentence:
+            tag = parsed[text]
+            if tag is None:
+                cause = f"{text!r} is not a span tag such as O, B-PER, I-PER or ? for unknown{advice}"
+                raise CorpusError(path, line, cause)
+            row.append(tag)
+        rows.append(row)
+    # IO has no B, and IOB1 uses it only to part two neighbours.
+    marks_starts = any(
+        prefix in _OPENERS and label != previous
+        for row in rows
+        for (_, previous), (prefix, label) in pairwise([(OUTSIDE, ""), *row])
+    )
+    return [_decode(row, marks_starts) for row in rows]
+
+
+def spread_tag(text: str, n_words: int) -> list[str]:
+    """The tags of the words of a multiword token that has this tag."""
+    match = _PREFIXED.fullmatch(text)
+    if match is None or n_words == 1:
+        return [text] * n_words
+    prefix, label = match[1].upper(), match[2]
+    prefixes = ["B" if prefix in _OPENERS else "I", *"I" * (n_words - 2), "E" if prefix in _CLOSERS else "I"]
+    return [f"{prefix}-{label}" for prefix in prefixes]
+
+
+def encode_tags(layer: SpanLayer | None, words: Sequence[str]) -> list[str]:
+    if layer is None:
+        return [UNKNOWN] * len(words)
+    tags = [OUTSIDE] * len(words)
+    for start, end in layer.unknown:
+        tags[start:end] = [UNKNOWN] * (end - start)
+    covered = 0
+    for start, end, label in sorted(layer.spans):
+        if start < covered:
+            text = " ".join(words[start:end])
+            raise ValueError(f"the span {text!r} overlaps another, which one column of tags cannot express")
+        if not label:
+            raise ValueError(f"the span {' '.join(words[start:end])!r} has no label to make a tag from")
+        tags[start:end] = [f"B-{label}"] + [f"I-{label}"] * (end - start - 1)
+        covered = end
+    return tags
+
+
+def _parse(text: str, is_bare: bool) -> Tag | None:
+    if text == OUTSIDE:
+        return OUTSIDE, ""
+    if text in (UNKNOWN, "_"):
+        return UNKNOWN, ""
+    if match := _PREFIXED.fullmatch(text):
+        return None if _SEVERAL.search(match[2]) else (match[1].upper(), match[2])
+    return ("I", text) if is_bare and _BARE_LABEL.fullmatch(text) else None
+
+
+def _decode(tags: Sequence[Tag], marks_starts: bool) -> SpanLayer:
+    layer = SpanLayer()
+    open_label = ""
+    for index, (prefix, label) in enumerate(tags):
+        follows_unknown = bool(layer.unknown) and layer.unknown[-1][1] == index
+        # `? I-PER` is the end of a span whose start is unknown, and a Doc cannot hold half a span.
+        is_headless = follows_unknown and marks_starts and bool(label) and prefix not in _OPENERS
+        if prefix == UNKNOWN or is_headless:
+            layer.unknown.append((layer.unknown.pop()[0] if follows_unknown else index, index + 1))
+        elif label:
+            continues = label == open_label and prefix not in _OPENERS
+            layer.spans.append((layer.spans.pop()[0] if continues else index, index + 1, label))
+        open_label = "" if prefix in _CLOSERS or is_headless else label
+    return layer
