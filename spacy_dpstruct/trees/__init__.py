@@ -1,6 +1,8 @@
 """Constituency trees on a Doc: benepar's getters, NLTK trees and drawings."""
 
+from .drawing import draw
 from .getters import register_getters
+from .nltk_trees import from_nltk, to_nltk
 from .storage import NonConstituentException, set_tree
 
-__all__ = ["NonConstituentException", "register_getters", "set_tree"]
+__all__ = ["NonConstituentException", "draw", "from_nltk", "register_getters", "set_tree", "to_nltk"]

@@ -1,9 +1,9 @@
 """Trees as flat lists of brackets in preorder, so that no depth needs recursion."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 Bracket = tuple[int, int, str]  # first word, one past the last word, label
 Event = tuple[Literal["open", "word", "close"], int]
@@ -120,3 +120,22 @@ def walk(brackets: Sequence[Bracket], n_words: int) -> Iterator[Event]:
         yield "word", word
         while enclosing and brackets[enclosing[-1]][1] == word + 1:
             yield "close", enclosing.pop()
+
+
+def nest(brackets: Sequence[Bracket], leaves: Sequence[Any], make_node: Callable[[str], list[Any]]) -> Any:
+    """The tree as nodes that hold their children, under a TOP node if no other covers all the leaves."""
+    enclosing: list[list[Any]] = [[]]
+    for event, index in walk(brackets, len(leaves)):
+        if event == "open":
+            node = make_node(brackets[index][2])
+            enclosing[-1].append(node)
+            enclosing.append(node)
+        elif event == "word":
+            enclosing[-1].append(leaves[index])
+        else:
+            enclosing.pop()
+    if len(enclosing[0]) == 1:
+        return enclosing[0][0]
+    top = make_node("TOP")
+    top.extend(enclosing[0])
+    return top

@@ -47,7 +47,7 @@ def checked_group(span: Span, key: str) -> SpanGroup:
         len(offsets) != len(doc)
         or any(token.idx != offsets[token.i] for token in doc[span.start : span.end + 1])
     ):
-        raise _retokenized(key)
+        raise retokenized_error(key)
     if group.attrs.get(_SIZE) != len(group):
         _check_whole(group, key)
         _stamp(group)
@@ -120,6 +120,16 @@ def read_subtree(span: Span, key: str) -> tuple[FlatTree, slice]:
     return tree, slice(position, position + len(tree.brackets))
 
 
+def read_node(part: Span | Doc, key: str) -> tuple[FlatTree, slice]:
+    """As `read_subtree`, for callers that take a one-sentence Doc too and need at least a word."""
+    span = trim(part[:])
+    if not len(span):
+        raise ValueError("There are no words here, so there is no tree.")
+    if isinstance(part, Doc) and sentence_of(span).end < span.end:
+        raise ValueError("This Doc has several sentences, each with its own tree. Pass one of doc.sents.")
+    return read_subtree(span, key)
+
+
 def same_tokens(first: Span, second: Span) -> bool:
     return first.start == second.start and first.end == second.end
 
@@ -142,7 +152,7 @@ def _stamp(group: SpanGroup) -> None:
 def _check_whole(group: SpanGroup, key: str) -> None:
     """Check, once, a group that was set by hand or lost its attrs, as in `Doc.from_docs`."""
     if not is_current(group):
-        raise _retokenized(key)
+        raise retokenized_error(key)
     problem = f"doc.spans[{key!r}] is not a tree"
     brackets: list[Bracket] = []
     for span in group:
@@ -156,7 +166,7 @@ def _check_whole(group: SpanGroup, key: str) -> None:
         raise ValueError(f"{problem}: {first} and {second} cross.")
 
 
-def _retokenized(key: str) -> ValueError:
+def retokenized_error(key: str) -> ValueError:
     return ValueError(
         f"The Doc was retokenized after doc.spans[{key!r}] was set, so those spans point at the wrong words. "
         "Merge or split tokens before the parser runs, or parse the Doc again."

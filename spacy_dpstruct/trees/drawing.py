@@ -1,0 +1,74 @@
+"""Trees as SVG, laid out by svgling."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+
+from spacy.tokens import Doc, Span
+
+from .extras import import_extra
+from .flat import nest, walk
+from .storage import TREE_KEY, read_node
+
+# svgling recurses and nests an element for each level, and XML readers stop at 256 levels.
+MAX_DEPTH = 100
+
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0e-\x1f\ufffe\uffff]")
+
+
+@dataclass(frozen=True, repr=False)
+class Drawing:
+    """An SVG picture, which a notebook shows when it is a cell's result."""
+
+    svg: str
+
+    def save(self, path: str | Path) -> None:
+        Path(path).write_text(self.svg, encoding="utf-8")
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+
+def draw(span: Span | Doc, *, confidence: bool = False, key: str = TREE_KEY) -> Drawing:
+    """A picture of a sentence, a constituent or a one-sentence Doc, with its brackets' scores if asked."""
+    svgling = import_extra("svgling")
+    tree, place = read_node(span, key)
+    steps = {"open": 1, "word": 0, "close": -1}
+    depth = max(accumulate(steps[event] for event, _ in walk(tree.brackets, len(tree.words))))
+    if depth > MAX_DEPTH:
+        raise ValueError(
+            f"This tree is {depth} levels deep and at most {MAX_DEPTH} can be drawn. Draw a part of it."
+        )
+    brackets = [(start, end, _plain(label)) for start, end, label in tree.brackets]
+    if confidence:
+        group = span.doc.spans[key]
+        scores = group.attrs.get("scores")
+        if scores is None or len(scores) != len(group):
+            raise ValueError(
+                f"doc.spans[{key!r}].attrs['scores'] does not hold a confidence for each bracket."
+            )
+        brackets = [
+            (start, end, f"{label}\n{score:.2f}")
+            for (start, end, label), score in zip(brackets, scores[place], strict=True)
+        ]
+    leaves = [
+        [_plain(tag), _spacious(word)] if tag else [_spacious(word)]
+        for word, tag in zip(tree.words, tree.tags, strict=True)
+    ]
+    picture = svgling.draw_tree(nest(brackets, leaves, lambda label: [label]), leaf_padding=3).get_svg()
+    # The lines and text are black, so a dark notebook theme would hide them.
+    picture["style"] = f"background: white; {picture['style']}"
+    return Drawing(picture.tostring())
+
+
+def _plain(text: str) -> str:
+    """The text on one line, without the control characters that no XML file may hold."""
+    return _NOT_IN_XML.sub("\ufffd", " ".join(text.split()))
+
+
+def _spacious(word: str) -> str:
+    """svgling gives every character half an em, so wide ones need padding to keep from being clipped."""
+    padding = "\u00a0" * ((sum(unicodedata.east_asian_width(letter) in "WF" for letter in word) + 1) // 2)
+    return f"{padding}{_plain(word)}{padding}"

@@ -1,0 +1,13 @@
+"""The optional libraries behind NLTK trees and drawings."""
+
+import importlib
+from types import ModuleType
+
+
+def import_extra(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"This needs the package {name}: pip install 'spacy_dpstruct[trees]'", name=name
+        ) from error
