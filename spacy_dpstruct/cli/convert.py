@@ -32,6 +32,13 @@ def convert(
     spans_key: Annotated[
         str | None, Option(help="For jsonl: fill this span group instead of doc.ents.")
     ] = None,
+    without_gold: Annotated[
+        bool,
+        Option(
+            "--without-gold",
+            help="Leave out tags, features, heads, spans and trees, so that a pipeline predicts them afresh.",
+        ),
+    ] = False,
 ) -> None:
     """Convert a corpus to a .spacy file for training or evaluation."""
     from tqdm import tqdm
@@ -55,6 +62,7 @@ def convert(
             columns=columns,
             words=words,
             spans_key=spans_key,
+            without_gold=without_gold,
         )
         corpus = DocBin(store_user_data=True, docs=tqdm(docs, unit=" Docs", disable=None, leave=False))
         output_path.parent.mkdir(parents=True, exist_ok=True)

@@ -35,6 +35,7 @@ def read_corpus(
     columns: str | None = None,
     words: str | Path | None = None,
     spans_key: str | None = None,
+    without_gold: bool = False,
 ) -> Iterator[Doc]:
     """The Docs in a corpus file, or in a folder of them. The options are those of `spacy dpstruct convert`.
 
@@ -56,11 +57,15 @@ def read_corpus(
     docs: Iterable[Doc]
     if format == "jsonl":
         docs = (doc for file in files for doc in read_jsonl(file, encoding, nlp, spans_key))
+        if without_gold:
+            docs = (nlp.tokenizer(doc.text) for doc in docs)
     else:
         if words is None:
             sentences = _read_sentences(files, format, encoding, names)
         else:
             sentences = iter(join_skeletons(files, Path(words), encoding))
+        if without_gold:
+            sentences = map(Sentence.without_gold, sentences)
         docs = (build_doc(nlp.vocab, run) for run in group_sentences(sentences, sentences_per_doc))
     return _at_least_one(Path(path), docs)
 

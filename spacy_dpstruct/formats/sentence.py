@@ -46,6 +46,12 @@ class Sentence:
     def from_tree(cls, tree: FlatTree) -> "Sentence":
         return cls(tree.words, tags=tree.tags, tree=SpanLayer(tree.brackets, tree.incomplete))
 
+    def without_gold(self) -> "Sentence":
+        """The sentence without the layers that the components predict, and would otherwise keep."""
+        return Sentence(
+            self.words, self.spaces, self.lemmas, starts_document=self.starts_document, conllu=self.conllu
+        )
+
     def to_tree(self) -> FlatTree:
         layer = self.tree or SpanLayer(unknown=[(0, len(self.words))])
         return FlatTree(self.words, self.tags or [""] * len(self.words), layer.spans, layer.unknown)
