@@ -24,7 +24,7 @@ vars:
 
   # The name of a file in configs/, or a path. Without it, the one that suits the corpus.
   config: ""
-  # 0 leaves it to the config, or takes 300 steps on the sample.
+  # 0 leaves it to the config, with fewer steps for a small corpus (300 for the sample).
   max_steps: 0
 
 directories: [corpus, training, metrics, packages]
@@ -54,7 +54,7 @@ commands:
     script:
       - >-
         python -m spacy dpstruct evaluate training/model-best corpus/test.spacy
-        --gold-words --gold-sentences --output metrics/scores.json
+        --gold-words --gold-sentences --no-by-label --output metrics/scores.json
 
   - name: package
     help: Build a wheel of the pipeline in packages/

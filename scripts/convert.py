@@ -3,10 +3,13 @@
 import argparse
 import json
 import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import typer
+
+from spacy_dpstruct.cli.convert import convert as convert_file
 
 from .corpora import SPLITS, Corpus
 from .sources import SourceError, locate
@@ -24,24 +27,15 @@ def convert(corpus: Corpus, folder: Path) -> None:
         if corpus.dev_sentences:
             paths[:2] = hold_out(paths[0], corpus.dev_sentences, Path(scratch))
         for split, path in zip(SPLITS, paths, strict=True):
-            inputs = [folder / corpus.skeletons, "--words", path] if corpus.skeletons else [path]
-            command = [
-                sys.executable,
-                "-m",
-                "spacy",
-                "dpstruct",
-                "convert",
-                *inputs,
+            convert_file(
+                folder / corpus.skeletons if corpus.skeletons else path,
                 OUTPUT / f"{split}.spacy",
-            ]
-            command += ["--format", corpus.format]
-            command += ["--lang", corpus.lang] if corpus.lang else []
-            command += ["--columns", corpus.columns] if corpus.columns else []
-            if status := subprocess.run(command).returncode:
-                sys.exit(status)
-    DEFAULTS.write_text(
-        json.dumps({"config": corpus.config, "lang": corpus.lang, "max_steps": corpus.max_steps})
-    )
+                format=corpus.format,
+                lang=corpus.lang or "en",
+                columns=corpus.columns,
+                words=path if corpus.skeletons else None,
+            )
+    DEFAULTS.write_text(json.dumps({"config": corpus.config, "lang": corpus.lang}))
 
 
 def hold_out(path: Path, count: int, folder: Path) -> list[Path]:
@@ -66,6 +60,8 @@ def main() -> None:
         convert(*locate(**variables))
     except SourceError as error:
         sys.exit(str(error))
+    except typer.Exit as stop:  # the converter has said why
+        sys.exit(stop.exit_code)
 
 
 if __name__ == "__main__":

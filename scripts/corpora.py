@@ -22,7 +22,6 @@ class Corpus:
     """PropBank's skeletons, for which `files` give the words."""
     dev_sentences: int | None = None
     """How many sentences at the end of the training file are the dev set."""
-    max_steps: int | None = None
     remotes: tuple[Remote, ...] = ()
 
 
@@ -34,7 +33,6 @@ SAMPLE = Corpus(
     files=("sample-train.conllu", "sample-dev.conllu", "sample-test.conllu"),
     format="conllu",
     config="all",
-    max_steps=300,
 )
 
 UD_ENGLISH_EWT = Corpus(

@@ -1,14 +1,20 @@
-"""Run `spacy train` on corpus/, with the config, language and schedule that suit what was converted."""
+"""Train on corpus/, with the config, language and schedule that suit what was converted."""
 
 import argparse
 import json
-import subprocess
+import math
 import sys
 from pathlib import Path
+
+from spacy.cli.train import train
+from spacy.tokens import DocBin
+from spacy.util import load_config
 
 from .convert import DEFAULTS, OUTPUT
 
 CONFIGS = Path("configs")
+# About 120 passes over a corpus in batches of 600 words, after which there is little left to learn.
+STEPS_PER_1500_WORDS = 300
 
 
 def find_config(name: str) -> Path:
@@ -20,16 +26,19 @@ def find_config(name: str) -> Path:
     sys.exit(f"Unknown config '{name}'. Give a file's path, or choose from: {', '.join(shipped)}.")
 
 
-def schedule(max_steps: int) -> list[str]:
-    """The overrides for a run of this length."""
-    # spaCy saves a model only when it evaluates, so an evaluation must fall on the last step.
+def schedule(max_steps: int, *, words: int, config_steps: int) -> dict[str, int]:
+    """Overrides for a run of `max_steps`; for 0, those that shorten the run on a small corpus."""
+    if not max_steps:
+        max_steps = STEPS_PER_1500_WORDS * math.ceil(words / 1500)
+        if max_steps >= config_steps:
+            return {}
+    # spaCy picks its best model only when it evaluates, so the last step must be reached and evaluated.
     evaluations = max(count for count in range(1, 7) if max_steps % count == 0)
-    return [
-        "--training.max_steps",
-        str(max_steps),
-        "--training.eval_frequency",
-        str(max_steps // evaluations),
-    ]
+    return {
+        "training.max_steps": max_steps,
+        "training.max_epochs": 0,
+        "training.eval_frequency": max_steps // evaluations,
+    }
 
 
 def main() -> None:
@@ -44,14 +53,20 @@ def main() -> None:
     defaults = json.loads(DEFAULTS.read_text())
 
     config = find_config(args.config or defaults["config"])
-    arguments = ["train", str(config), "--output", "training"]
-    arguments += ["--paths.train", str(OUTPUT / "train.spacy"), "--paths.dev", str(OUTPUT / "dev.spacy")]
-    if defaults["lang"]:
-        arguments += ["--nlp.lang", defaults["lang"]]
-    if max_steps := args.max_steps or defaults["max_steps"]:
-        arguments += schedule(max_steps)
-    print("spacy", *arguments, flush=True)
-    sys.exit(subprocess.run([sys.executable, "-m", "spacy", *arguments]).returncode)
+    words = sum(map(len, DocBin().from_disk(OUTPUT / "train.spacy").tokens))
+    config_steps = load_config(config).get("training", {}).get("max_steps")
+    overrides = {
+        "paths.train": str(OUTPUT / "train.spacy"),
+        "paths.dev": str(OUTPUT / "dev.spacy"),
+        **({"nlp.lang": defaults["lang"]} if defaults["lang"] else {}),
+        **schedule(
+            args.max_steps, words=words, config_steps=config_steps if isinstance(config_steps, int) else 0
+        ),
+    }
+    print(
+        f"spacy train {config} --output training", *(f"--{key} {value}" for key, value in overrides.items())
+    )
+    train(config, "training", overrides=overrides)
 
 
 if __name__ == "__main__":

@@ -56,11 +56,11 @@ def test_joined_trees_stand_in_for_skeletons():
     assert (corpus.format, corpus.config) == ("brackets", "constituents")
 
 
-def test_own_files_get_the_config_of_their_format_and_its_full_schedule(capsys):
+def test_own_files_get_the_config_of_their_format(capsys):
     make_folder("mine", ["a", "b"])
     corpus, folder = locate(train="mine/a", dev="mine/b", test="", format="brackets")
     assert [folder / name for name in corpus.files] == [Path("mine/a"), Path("mine/b"), Path("mine/b")]
-    assert (corpus.config, corpus.max_steps, corpus.lang) == ("constituents", None, None)
+    assert (corpus.config, corpus.lang) == ("constituents", None)
     assert "those of the dev set" in capsys.readouterr().out
 
 
