@@ -106,12 +106,12 @@ def _cky(problem: Problem, rows: Tensor) -> Located:
     _, size, _, labels = problem.scores[0].shape
     sentence, _ = _grid(rows)
     start, end, label = rows.unbind(2)
-    used = start >= 0
+    used = (start >= 0).cumprod(1).bool()
     fits = (start < end) & (end <= problem.lengths[:, None]) & (label >= 0) & (label < labels)
-    same_start = (start[:, :, None] == start[:, None]) & used[:, None]
-    fits &= (same_start & (end[:, :, None] == end[:, None])).sum(2) == 1
-    left_child = (same_start & (end[:, :, None] < end[:, None])).any(2)
-    fits &= ~(left_child & (end - start > 1) & (label == problem.null_label))
+    left_child = start[:, 1:] == start[:, :-1]
+    in_order = (start[:, 1:] > start[:, :-1]) | left_child & (end[:, 1:] < end[:, :-1])
+    barred = left_child & ((end - start > 1) & (label == problem.null_label))[:, 1:]
+    fits[:, 1:] &= in_order & ~barred
     # Only a binary tree has 2n - 1 distinct spans of which none cross.
     legal = (fits | ~used).all(1) & (used.sum(1) == (2 * problem.lengths - 1).clamp(min=0))
     legal &= ~_crossing(start, end, used)

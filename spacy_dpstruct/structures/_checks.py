@@ -1,5 +1,6 @@
 """Checks of arguments. Kernels trust shapes and lengths, so nothing reaches them unchecked."""
 
+import operator
 from collections.abc import Sequence
 
 import torch
@@ -57,6 +58,12 @@ def checked_lengths(lengths: Lengths, batch: int, size: int, device: torch.devic
             f"lengths must lie between 0 and {size}, the words that the scores cover; got {wrong}"
         )
     return lengths.to(device, non_blocking=lengths.is_cpu, copy=True)
+
+
+def positive(name: str, value: int) -> int:
+    if operator.index(value) < 1:
+        raise ValueError(f"{name} must be at least 1, not {value}")
+    return operator.index(value)
 
 
 def describe(value: object) -> str:

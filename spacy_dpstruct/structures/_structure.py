@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .. import kernels
 from ..kernels import Kernels, Problem
-from ._checks import Lengths, checked_lengths, describe, integers
+from ._checks import Lengths, checked_lengths, describe, integers, positive
 from ._gradients import Evaluate, evaluate
 
 
@@ -48,6 +48,39 @@ class Structure:
         """`score(structure) - log_partition()`, `[B]`; -inf if it is illegal. Differentiable."""
         return self._evaluate(self._checked(structure), normalise=True)
 
+    def kbest(self, k: int) -> tuple[Tensor, Tensor]:
+        """The k best distinct structures `[k, B, ...]` and their scores `[k, B]`, best first.
+
+        Where fewer exist, the rest are all -1 and score -inf. The scores are not differentiable.
+        """
+        from ..kernels.cpu import alternatives
+
+        structures, scores = alternatives.kbest(self._name, self._on_host(), self._shape, positive("k", k))
+        return structures.to(self._lengths.device), scores.to(self._scores[0].dtype).to(self._lengths.device)
+
+    def sample(self, n: int, generator: torch.Generator | None = None) -> Tensor:
+        """n independent draws for each sentence, `[n, B, ...]`; all -1 where no structure is legal."""
+        from ..kernels.cpu import alternatives
+
+        structures = alternatives.sample(
+            self._name, self._on_host(), self._shape, positive("n", n), generator
+        )
+        return structures.to(self._lengths.device)
+
+    def entropy(self) -> Tensor:
+        """The entropy in nats, `[B]`; zero where no structure is legal. Not differentiable."""
+        problem = self._problem()
+        # The log-partition less the expected score: a small difference of large numbers, so in float64.
+        problem = problem._replace(scores=tuple(each.double() for each in problem.scores))
+        if len(problem.scores) == 1:
+            log_partition, expected = self._expected_score(problem)
+        else:
+            # The gradient of a score that sentences share is a sum over them, so each goes alone.
+            results = [self._expected_score(_sentence(problem, at)) for at in range(max(self._shape[0], 1))]
+            log_partition, expected = (torch.cat(each) for each in zip(*results, strict=True))
+        entropy = (log_partition - expected).clamp(min=0).masked_fill(log_partition.isneginf(), 0)
+        return entropy.to(self._scores[0].dtype)
+
     def restrict(self, allowed: Tensor) -> Self:
         """The distribution over the structures that use only allowed parts.
 
@@ -71,6 +104,11 @@ class Structure:
         scores = [each.detach() if each.requires_grad else each for each in self._scores]
         return Problem(tuple(scores), self._lengths, **self._options)
 
+    def _on_host(self) -> Problem:
+        return Problem(
+            tuple(each.detach().cpu() for each in self._scores), self._lengths.cpu(), **self._options
+        )
+
     def _checked(self, structure: Tensor) -> Tensor:
         structure = integers("A structure", structure)
         shape = structure.shape
@@ -91,3 +129,16 @@ class Structure:
         verbs = self._kernels()
         log_partition, state = verbs.inside(problem, True)
         return log_partition, verbs.outside(problem, state, problem.scores[0].new_ones(len(log_partition)))
+
+    def _expected_score(self, problem: Problem) -> tuple[Tensor, Tensor]:
+        log_partition, counts = self._expectations(problem)
+        terms = [
+            (count * score).where(count != 0, 0) for count, score in zip(counts, problem.scores, strict=True)
+        ]
+        return log_partition, terms[0].flatten(1).sum(1) + sum(term.sum() for term in terms[1:])
+
+
+def _sentence(problem: Problem, at: int) -> Problem:
+    # Scores with fewer than three dimensions are shared.
+    scores = tuple(each[at : at + 1] if each.dim() > 2 else each for each in problem.scores)
+    return problem._replace(scores=scores, lengths=problem.lengths[at : at + 1])

@@ -1,5 +1,7 @@
 """Every operation of every back end against the list of all structures."""
 
+from collections import Counter
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -99,3 +101,47 @@ def test_conditionals(case, scores, device):
             condition = truth.scores[before].logsumexp(0)
             if condition > -torch.inf:
                 assert_close(values[word], truth.scores[before & matches[:, word]].logsumexp(0) - condition)
+
+
+def test_entropy(case, scores, device):
+    expected = torch.stack([truth.entropy for truth in case.truth(scores)])
+    assert_close(case.build(scores, device=device).entropy().cpu(), expected, atol=1e-9, rtol=1e-9)
+
+
+@pytest.mark.parametrize("k", [1, 7, 150])
+def test_kbest(case, scores, device, k):
+    structures, found = (each.cpu() for each in case.build(scores, device=device).kbest(k))
+    for sentence, truth in enumerate(case.truth(scores)):
+        expected = torch.cat([truth.scores, torch.full((k,), -torch.inf)]).topk(k).values
+        assert_close(found[:, sentence], expected)
+        existing = int(expected.isfinite().sum())
+        numbers = [truth.number(each) for each in structures[:existing, sentence]]
+        assert len(set(numbers)) == existing
+        assert_close(truth.scores[numbers], expected[:existing])
+        assert (structures[existing:, sentence] == -1).all()
+
+
+def test_kbest_lists_every_structure_once_when_all_scores_tie(case, device):
+    scores = case.scores(scale=0.0)
+    truths = case.truth(scores)
+    structures, found = case.build(scores, device=device).kbest(
+        max(len(truth.scores) for truth in truths) + 1
+    )
+    for sentence, truth in enumerate(truths):
+        listed = structures[found[:, sentence] == 0, sentence]
+        assert len({str(each) for each in listed.tolist()}) == len(listed) == len(truth.structures)
+
+
+def test_sampling_frequencies(case, scores, device):
+    draws = 4000
+    samples = case.build(scores, device=device).sample(draws, torch.Generator().manual_seed(5)).cpu()
+    for sentence, truth in enumerate(case.truth(scores)):
+        if truth.log_partition == -torch.inf:
+            assert (samples[:, sentence] == -1).all()
+            continue
+        counts = torch.zeros_like(truth.probabilities)
+        for rows, count in Counter(map(tuple, samples[:, sentence].flatten(1).tolist())).items():
+            counts[truth.number(torch.tensor(rows).view(samples.shape[2:]))] = count
+        expected = draws * truth.probabilities
+        assert (counts[expected == 0] == 0).all()
+        assert ((counts - expected).abs() <= 4.5 * (expected * (1 - truth.probabilities)).sqrt() + 3).all()

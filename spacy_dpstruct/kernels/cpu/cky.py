@@ -14,14 +14,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import Problem, parts
-from . import splits, wide
+from .. import Problem
+from . import scoring, splits, wide
 from .jit import Array, Pointer, Vector, inline, kernel
 from .lanes import LANES, filled, lane_max, maximum, minimum, power_of_two
 from .memory import address, aligned, gather_scores, load, scatter, store
 from .threads import spread
 
-score, count = parts.CKY.score, parts.CKY.count
+score, count = scoring.CKY.score, scoring.CKY.count
 
 
 @inline
@@ -218,7 +218,7 @@ def inside(problem: Problem, keep: bool) -> tuple[Tensor, Any]:
     log_partitions = np.empty(batch)
     marginals = np.empty((batch, items * size * (size // 2 + LANES) if keep else 0), scores.dtype)
     room = size * pitch, scores.dtype
-    spread(_inside, lengths, (0.7, 3), room, scores, null, field, pitch, log_partitions, marginals)
+    spread(_inside, lengths, (0.3, 3), room, scores, null, field, pitch, log_partitions, marginals)
     return torch.from_numpy(log_partitions), (log_partitions, marginals)
 
 
@@ -233,5 +233,5 @@ def best(problem: Problem) -> Tensor:
     batch, size = scores.shape[:2]
     field, pitch = splits.layout(size, 2 if null >= 0 else 1)
     rows = np.full((batch, max(2 * size - 3, 0), 3), -1, np.int64)
-    spread(_best, lengths, (0.2, 3), (size * pitch, scores.dtype), scores, null, field, pitch, rows)
+    spread(_best, lengths, (0.07, 3), (size * pitch, scores.dtype), scores, null, field, pitch, rows)
     return torch.from_numpy(rows)

@@ -15,14 +15,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import Problem, parts
-from . import splits, wide
+from .. import Problem
+from . import scoring, splits, wide
 from .jit import Array, Pointer, Vector, inline, kernel
 from .lanes import LANES, filled, if_less, lane_max, lane_numbers, minimum
 from .memory import address, aligned, gather_scores, load, scatter, store
 from .threads import spread
 
-score, count = parts.EISNER.score, parts.EISNER.count
+score, count = scoring.EISNER.score, scoring.EISNER.count
 FIELDS = 4 * splits.ITEM_FIELDS + 6  # four items and three kept sums
 
 
@@ -192,7 +192,9 @@ def inside(problem: Problem, keep: bool) -> tuple[Tensor, Any]:
     log_partitions = np.empty(batch)
     marginals = np.empty((batch, size * (size + 2 * LANES) if keep else 0), arcs.dtype)
     room = size * pitch, arcs.dtype
-    spread(_inside, lengths, (2, 3), room, arcs, problem.single_root, field, pitch, log_partitions, marginals)
+    spread(
+        _inside, lengths, (0.8, 3), room, arcs, problem.single_root, field, pitch, log_partitions, marginals
+    )
     return torch.from_numpy(log_partitions), (log_partitions, marginals)
 
 
@@ -208,5 +210,5 @@ def best(problem: Problem) -> Tensor:
     field, pitch = splits.layout(size, 4)
     stacks, heads = np.empty((batch, 2 * size + 2), np.int64), np.full((batch, size - 1), -1, np.int64)
     room = size * pitch, arcs.dtype
-    spread(_best, lengths, (0.5, 3), room, arcs, problem.single_root, field, pitch, stacks, heads)
+    spread(_best, lengths, (0.2, 3), room, arcs, problem.single_root, field, pitch, stacks, heads)
     return torch.from_numpy(heads)

@@ -18,7 +18,8 @@ Array: TypeAlias = Any
 
 intrinsic: Any = _intrinsic  # Numba's stubs count the typing context among a caller's arguments
 
-_compile: Any = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+# Kernels allocate nothing, so they go without Numba's reference counting (`_nrt`).
+_compile: Any = partial(numba.njit, _nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
@@ -33,9 +34,9 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def kernel(function: Callable[..., Any], allocates: bool = False) -> Any:
+def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, on first use, and keep it on disk."""
-    compiled = _compile(function, _nrt=allocates)
+    compiled = _compile(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled._cache = _Cache(function)
     return compiled
@@ -43,4 +44,4 @@ def kernel(function: Callable[..., Any], allocates: bool = False) -> Any:
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
+    return _compile(function, forceinline=True, no_cpython_wrapper=True)

@@ -13,21 +13,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import Problem, parts
-from . import splits, wide
+from .. import Problem
+from . import scoring, splits, wide
 from .jit import Array, Pointer, Vector, inline, kernel
 from .lanes import LANES, double, filled, lane_max, lane_sum, maximum, minimum, multiply_add, power_of_two
 from .memory import address, load, load_scores, scatter, store
+from .products import padded
 from .threads import spread
 
-score, count = parts.SEMIMARKOV.score, parts.SEMIMARKOV.count
+score, count = scoring.SEMIMARKOV.score, scoring.SEMIMARKOV.count
 
 # A position's row of the chart: the mantissas and exponents of `enter`, then those of `leave`.
 FIELDS = 4
-
-
-def padded(labels: int) -> int:
-    return -(-labels // LANES) * LANES
 
 
 @inline
@@ -126,7 +123,7 @@ def _backward(
     first: int, last: int, lengths: Array, scratch: Array, segments: Array, transitions: Array, end: Array,
     shared: bool, chart: Array, log_partitions: Array, weights: Array, d_segments: Array, d_transitions: Array,
 ) -> None:  # fmt: skip
-    """Hand marginals down from the end. The scratch starts with the gradients of the shared scores."""
+    """Hand marginals down. The scratch starts with the shared scores' gradients."""
     _, size, widest, labels = segments.shape
     field = chart.shape[3]
     d_table = address(scratch)
@@ -266,7 +263,7 @@ def _arrays(problem: Problem) -> tuple[Array, Array, Array, Array, bool]:
 
 
 def _cost(segments: Array) -> tuple[float, int]:
-    return 8 * padded(segments.shape[3]) * (segments.shape[3] + 4 * segments.shape[2]), 1
+    return padded(segments.shape[3]) * (segments.shape[3] + 4 * segments.shape[2]), 1
 
 
 def inside(problem: Problem, keep: bool) -> tuple[Tensor, Any]:

@@ -13,8 +13,8 @@ import torch
 from .jit import Array
 from .memory import CACHE_LINE
 
-# Multiply-adds that repay waking a thread: about a tenth of a millisecond.
-WORTH_A_THREAD = 400_000
+# The work, in processor cycles, that repays waking a thread.
+WORTH_A_THREAD = 500_000
 
 
 @cache
@@ -49,7 +49,7 @@ def spread(
 ) -> list[Array]:
     """Call `kernel(first, last, lengths, scratch, *arguments)` on runs of sentences that cover the batch.
 
-    cost: a sentence takes about `cost[0] * length ** cost[1]` multiply-adds.
+    cost: a sentence takes about `cost[0] * length ** cost[1]` cycles.
     room: the size and type of each run's zeroed scratch, to which enough is added to align it.
     Returns the scratch arrays, in which a kernel may leave totals.
     """

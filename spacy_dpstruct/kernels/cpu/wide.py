@@ -27,8 +27,13 @@ TAYLOR = tuple(1 / math.factorial(power) for power in range(14))
 
 
 @inline
+def nearest_exponent(scores: Vector) -> Vector:
+    return nearest(scores * (1 / LN2))
+
+
+@inline
 def exp(scores: Vector) -> tuple[Vector, Vector]:
-    exponent = nearest(scores * (1 / LN2))
+    exponent = nearest_exponent(scores)
     rest = multiply_add(exponent, -LN2_LOW, multiply_add(exponent, -LN2_HIGH, scores))
     # Keeps the mantissa finite for infinite scores, and for those too large to have a fraction.
     rest = minimum(maximum(rest, -0.5), 0.5)

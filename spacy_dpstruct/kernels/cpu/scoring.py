@@ -1,0 +1,186 @@
+"""The verbs `score` and `count`: one walk over a given structure's parts, which checks it as it goes.
+
+With weights, a walk adds each sentence's weight to the arrays at its parts. With an empty array of weights,
+it adds up what it finds there. `totals` starts at -inf, and stays so for an illegal structure.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .. import Problem
+from .jit import Array, Pointer, inline, kernel
+from .memory import address
+
+
+@inline
+def _visit(place: Pointer, weight: float) -> float:
+    if weight != 0:
+        place[0] += weight
+    return place[0] * 1.0
+
+
+@inline
+def _weight(weights: Array, sentence: int) -> tuple[float, bool]:
+    """A sentence's weight, and whether there is nothing to do for it."""
+    weight = weights[sentence] * 1.0 if weights.size else 0.0
+    return weight, weights.size > 0 and weight == 0
+
+
+@kernel
+def _chain(
+    lengths: Array, tags: Array, weights: Array, totals: Array,
+    emissions: Array, transitions: Array, start: Array, end: Array,
+) -> None:  # fmt: skip
+    _, size, labels = emissions.shape
+    step = 0 if transitions.ndim == 2 else labels * labels
+    for sentence in range(len(lengths)):
+        n, (weight, idle) = lengths[sentence], _weight(weights, sentence)
+        if idle:
+            continue
+        total, previous, row = 0.0, 0, address(tags) + sentence * size
+        words, table = (
+            address(emissions) + sentence * size * labels,
+            address(transitions) + sentence * (size - 1) * step,
+        )
+        for t in range(n):
+            tag = row[t]
+            if not 0 <= tag < labels:
+                break
+            before = table + (t - 1) * step + previous * labels if t else address(start)
+            total += _visit(before + tag, weight) + _visit(words + t * labels + tag, weight)
+            previous = tag
+        else:
+            totals[sentence] = total + _visit(address(end) + previous, weight) if n else 0.0
+
+
+@kernel
+def _semimarkov(
+    lengths: Array, rows: Array, weights: Array, totals: Array,
+    segments: Array, transitions: Array, start: Array, end: Array,
+) -> None:  # fmt: skip
+    _, size, widest, labels = segments.shape
+    for sentence in range(len(lengths)):
+        n, (weight, idle) = lengths[sentence], _weight(weights, sentence)
+        if idle:
+            continue
+        total, reached, previous = 0.0, 0, 0
+        for number in range(rows.shape[1]):
+            i, j, label = rows[sentence, number, 0], rows[sentence, number, 1], rows[sentence, number, 2]
+            if i < 0:
+                break
+            if not (i == reached and i < j <= min(n, i + widest) and 0 <= label < labels):
+                reached = -1
+                break
+            before = address(transitions) + previous * labels if i else address(start)
+            segment = address(segments) + ((sentence * size + i) * widest + j - i - 1) * labels
+            total += _visit(before + label, weight) + _visit(segment + label, weight)
+            reached, previous = j, label
+        if reached == n:
+            totals[sentence] = total + _visit(address(end) + previous, weight) if n else 0.0
+
+
+@kernel
+def _eisner(
+    lengths: Array, heads: Array, weights: Array, totals: Array, arcs: Array, single_root: bool, room: Array
+) -> None:
+    size, stack, waiting = arcs.shape[1], address(room), address(room) + arcs.shape[1]
+    for sentence in range(len(lengths)):
+        n, (weight, idle) = lengths[sentence], _weight(weights, sentence)
+        if idle:
+            continue
+        head = address(heads) + sentence * (size - 1) - 1
+        total, legal = 0.0, True
+        for word in range(n + 1):
+            waiting[word] = 0
+        for word in range(1, n + 1):
+            if not 0 <= head[word] <= n:
+                legal = False
+                break
+            waiting[head[word]] += 1
+            total += _visit(address(arcs) + (sentence * size + word) * size + head[word], weight)
+        if weights.size or not legal or (single_root and waiting[0] > 1):
+            continue
+
+        # Exactly the projective trees can be built by joining neighbours on a stack, children before heads.
+        stack[0], depth = 0, 0
+        for word in range(1, n + 1):
+            top = word
+            while depth and head[stack[depth]] == top and waiting[stack[depth]] == 0:
+                waiting[top] -= 1
+                depth -= 1
+            while top and waiting[top] == 0 and head[top] == stack[depth]:
+                top = stack[depth]
+                waiting[top] -= 1
+                depth -= 1
+            depth += 1
+            stack[depth] = top
+        if depth == 0:
+            totals[sentence] = total
+
+
+@kernel
+def _cky(
+    lengths: Array, rows: Array, weights: Array, totals: Array, spans: Array, null: int, room: Array
+) -> None:
+    size, labels = spans.shape[2], spans.shape[3]
+    stack = address(room)
+    for sentence in range(len(lengths)):
+        n, (weight, idle) = lengths[sentence], _weight(weights, sentence)
+        if idle:
+            continue
+        # The stack holds the ends of the right children to come. `end` is this row's end or, if the row is a
+        # left child, its parent's.
+        total, position, end, depth, is_left, legal = 0.0, 0, n, 0, False, True
+        for number in range(rows.shape[1]):
+            i, j, label = rows[sentence, number, 0], rows[sentence, number, 1], rows[sentence, number, 2]
+            if i < 0:
+                break
+            barred = is_left & (j > i + 1) & (label == null)
+            fits = (j > i) & (j <= end) & ((j < end) == is_left)
+            if not (fits & (i == position) & (label >= 0) & (label < labels) & (not barred)):
+                legal = False
+                break
+            total += _visit(address(spans) + ((sentence * size + i) * size + j) * labels + label, weight)
+            stack[depth] = end
+            depth += is_left
+            is_left = j > i + 1
+            depth -= (depth > 0) & (not is_left)
+            position, end = i if is_left else j, j if is_left else stack[depth]
+        if legal and position == n:
+            totals[sentence] = total
+
+
+@dataclass(frozen=True)
+class Walk:
+    walk: Callable[..., None]
+    options: Callable[[Problem], tuple] = lambda problem: ()
+
+    def score(self, problem: Problem, structure: Tensor) -> Tensor:
+        arrays = [each.numpy() for each in problem.scores]
+        return torch.from_numpy(self._run(problem, structure, np.empty(0, arrays[0].dtype), arrays))
+
+    def count(
+        self, problem: Problem, structure: Tensor, weights: Tensor, gradients: tuple[Tensor, ...]
+    ) -> None:
+        self._run(problem, structure, weights.numpy(), [each.numpy() for each in gradients])
+
+    def _run(self, problem: Problem, structure: Tensor, weights: Array, arrays: list[Array]) -> Array:
+        totals = np.empty(len(arrays[0]))
+        totals.fill(-np.inf)
+        self.walk(
+            problem.lengths.numpy(), structure.numpy(), weights, totals, *arrays, *self.options(problem)
+        )
+        return totals
+
+
+def _room(problem: Problem) -> Array:
+    return np.empty(2 * problem.scores[0].shape[1], np.int64)
+
+
+CHAIN, SEMIMARKOV = Walk(_chain), Walk(_semimarkov)
+EISNER = Walk(_eisner, lambda problem: (problem.single_root, _room(problem)))
+CKY = Walk(_cky, lambda problem: (problem.null_label, _room(problem)))
