@@ -1,0 +1,121 @@
+"""`nn.CRF` against pytorch-crf, which it replaces, and its additions against enumeration."""
+
+from itertools import pairwise, product
+
+import pytest
+import torch
+import torchcrf
+from torch.testing import assert_close
+
+from spacy_dpstruct.nn import CRF
+
+pytestmark = pytest.mark.filterwarnings("ignore:where received a uint8")
+TAGS = 4
+
+
+def layers(batch_first=False):
+    torch.manual_seed(0)
+    theirs, ours = torchcrf.CRF(TAGS, batch_first), CRF(TAGS, batch_first)
+    for parameter in theirs.parameters():
+        torch.nn.init.normal_(parameter)
+    ours.load_state_dict(theirs.state_dict())
+    return ours, theirs
+
+
+def batch(batch_first=False, mask_type=torch.bool):
+    torch.manual_seed(1)
+    mask = torch.arange(6) < torch.tensor([[6], [1], [3]])
+    tensors = torch.randn(3, 6, TAGS), torch.randint(TAGS, (3, 6)), mask.to(mask_type or torch.bool)
+    emissions, tags, mask = (each if batch_first else each.transpose(0, 1) for each in tensors)
+    return emissions.requires_grad_(), tags, mask if mask_type else None
+
+
+@pytest.mark.parametrize("reduction", ["none", "sum", "mean", "token_mean"])
+@pytest.mark.parametrize("mask_type", [None, torch.bool, torch.uint8], ids=str)
+@pytest.mark.parametrize("batch_first", [False, True])
+def test_same_likelihood_gradients_and_paths(batch_first, mask_type, reduction):
+    emissions, tags, mask = batch(batch_first, mask_type)
+    results = []
+    for layer in layers(batch_first):
+        likelihood = layer(emissions, tags, mask, reduction)
+        gradients = torch.autograd.grad(likelihood.sum(), [emissions, *layer.parameters()])
+        results.append((likelihood, gradients, layer.decode(emissions, mask)))
+    assert_close(*results)
+
+
+def test_same_initial_state_and_repr():
+    torch.manual_seed(0)
+    theirs = torchcrf.CRF(TAGS)
+    torch.manual_seed(0)
+    ours = CRF(TAGS, allowed_start=torch.ones(TAGS, dtype=torch.bool))
+    assert_close(ours.state_dict(), theirs.state_dict())
+    assert repr(ours) == repr(theirs)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda layer, emissions, tags, mask: type(layer)(0),
+        lambda layer, emissions, tags, mask: layer(emissions[0], tags),
+        lambda layer, emissions, tags, mask: layer(emissions[:, :, 1:], tags),
+        lambda layer, emissions, tags, mask: layer(emissions, tags[1:]),
+        lambda layer, emissions, tags, mask: layer(emissions, tags, mask[:, 1:]),
+        lambda layer, emissions, tags, mask: layer(emissions, tags, ~mask),
+        lambda layer, emissions, tags, mask: layer(emissions, tags, reduction="median"),
+        lambda layer, emissions, tags, mask: layer.decode(emissions, ~mask),
+    ],
+)
+def test_same_refusals(call):
+    messages = []
+    for layer in layers():
+        with pytest.raises(ValueError) as refusal:
+            call(layer, *batch())
+        messages.append(str(refusal.value))
+    assert messages[0] == messages[1]
+
+
+def test_unknown_tags_are_refused_unless_masked():
+    layer, (emissions, tags, mask) = layers()[0], batch()
+    assert_close(layer(emissions, tags.where(mask, -100), mask), layer(emissions, tags, mask))
+    with pytest.raises(IndexError, match="got -100"):
+        layer(emissions, tags.where(mask, -100))
+
+
+def test_masked_words_inside_a_sentence_are_skipped():
+    layer, (emissions, tags, _) = layers()[0], batch()
+    kept = torch.tensor([True, False, True, True, False, True])
+    mask = kept[:, None].expand(-1, 3)
+    assert_close(layer(emissions, tags, mask), layer(emissions[kept], tags[kept]))
+    assert layer.decode(emissions, mask) == layer.decode(emissions[kept])
+    marginals = layer.marginals(emissions, mask)
+    assert_close(marginals[kept], layer.marginals(emissions[kept]))
+    assert (marginals[~kept] == 0).all()
+
+
+def test_forbidden_transitions_hold_in_likelihoods_marginals_and_kbest():
+    torch.manual_seed(2)
+    allowed = torch.ones(TAGS, TAGS, dtype=torch.bool).triu()
+    first, last = torch.arange(TAGS) < 2, torch.arange(TAGS) > 0
+    layer = CRF(TAGS, allowed_transitions=allowed, allowed_start=first, allowed_end=last)
+    emissions = torch.randn(3, 1, TAGS)
+    paths = [
+        list(path)
+        for path in product(range(TAGS), repeat=3)
+        if first[path[0]] and last[path[-1]] and all(allowed[pair] for pair in pairwise(path))
+    ]
+
+    def score(path):
+        ends = layer.start_transitions[path[0]] + layer.end_transitions[path[-1]]
+        return ends + emissions[range(3), 0, path].sum() + layer.transitions[path[:-1], path[1:]].sum()
+
+    log_probs = torch.stack([score(path) for path in paths]).detach().log_softmax(0)
+    ranked = [
+        (paths[at], pytest.approx(log_probs[at].item(), abs=1e-5)) for at in log_probs.argsort().flip(0)
+    ]
+    assert layer.kbest(emissions, 100) == [ranked]
+    assert layer.decode(emissions) == [ranked[0][0]]
+    expected = torch.tensordot(log_probs.exp(), torch.eye(TAGS)[torch.tensor(paths)], 1)
+    assert_close(layer.marginals(emissions)[:, 0], expected)
+    assert layer(emissions, torch.tensor([[1], [0], [2]])) == -torch.inf
+    layer(emissions, torch.tensor(paths[0])[:, None]).backward()
+    assert torch.equal(layer.transitions.grad != 0, allowed)
