@@ -98,10 +98,14 @@ def format_tree(tree: FlatTree, wrapper: str | None = None) -> str:
             pieces.append(f" ({_escape(brackets[index][2], _ESCAPE_ROUND)}")
         elif event == "word":
             tag = _escape(tree.tags[index] or UNKNOWN_TAG, _ESCAPE_ROUND)
-            pieces.append(f" ({tag} {_escape(tree.words[index], _ESCAPE_ALL)})")
+            pieces.append(f" ({tag} {escape_word(tree.words[index])})")
         else:
             pieces.append(")")
     return "".join(pieces)[1:]
+
+
+def escape_word(word: str) -> str:
+    return _escape(word, _ESCAPE_ALL)
 
 
 def _with_marks(tree: FlatTree, stretches: Iterable[tuple[int, int]]) -> list[tuple[int, int, str]]:

@@ -11,7 +11,8 @@ from .flat import Bracket, FlatTree, find_crossing, preorder_key
 
 TREE_KEY = "constituents"
 
-# `retokenize` leaves span groups pointing at the old token numbers, and nothing on the Doc says so.
+# `retokenize` leaves span groups pointing at the old token numbers. With the old offsets at hand, a getter
+# notices that from its own sentence, without reading the whole group.
 _OFFSETS = "token_offsets"
 # A group whose size has changed since it was stamped has been edited, and is checked again.
 _SIZE = "n_spans"
@@ -136,12 +137,14 @@ def same_tokens(first: Span, second: Span) -> bool:
 
 def is_current(group: SpanGroup) -> bool:
     """Whether a group's spans still cover the characters that they were made over."""
-    try:
-        # Reading a span works its characters out afresh; only the serialised form has the old ones.
-        fresh = SpanGroup(group.doc, name=group.name, attrs=group.attrs, spans=list(group))
-    except IndexError:
-        return False
-    return fresh.to_bytes() == group.to_bytes()
+    doc = group.doc
+    return all(
+        span.end <= len(doc)
+        and span.start_char == doc[span.start].idx
+        and span.end_char == doc[span.end - 1].idx + len(doc[span.end - 1])
+        for span in group
+        if span.start < span.end
+    )
 
 
 def _stamp(group: SpanGroup) -> None:
