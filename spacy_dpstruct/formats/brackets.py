@@ -1,5 +1,6 @@
 """Files of bracketed trees."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from .sentence import Sentence, document_name
 from .source import CorpusError, read_lines
 
 # Between trees: comments, the Penn Treebank's file headers, NeGra's remarks, the Chinese Treebank's markup.
-_COMMENT_MARKS = ("#", "*x*", "%%", "<")
+_COMMENT = re.compile(r"\s*(?:#|\*x\*|%%|<[^()]*$)")
 
 
 def read_brackets(path: Path, encoding: str) -> Iterator[Sentence]:
@@ -16,9 +17,7 @@ def read_brackets(path: Path, encoding: str) -> Iterator[Sentence]:
     starts_document = False
     try:
         for number, text in read_lines(path, encoding):
-            if not reader.is_inside_tree and text.lstrip().startswith(_COMMENT_MARKS):
-                if text.lstrip().startswith("<") and not text.rstrip().endswith(">"):
-                    raise CorpusError(path, number, "markup must be on lines of its own")
+            if not reader.is_inside_tree and _COMMENT.match(text):
                 starts_document |= document_name([text.lstrip()]) is not None
                 continue
             for tree in reader.feed(text, number):

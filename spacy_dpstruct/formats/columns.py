@@ -122,10 +122,10 @@ class _Layout:
         fields = self.fields(text)
         if fields is None:
             return not inside_sentence or (text.startswith("# ") and "\t" not in text)
-        if "\t" in text or (not self._has_tabs and inside_sentence and not self.span_columns):
-            return False
-        if _METADATA.match(text):
+        if _METADATA.match(text) and "\t" not in text:
             return True
+        if "\t" in text or (inside_sentence and not self._has_tabs):
+            return False
         if self.span_columns:
             tags = [fields[index] for index in self.span_columns]
             return not all(is_span_tag(tag) or tag in self._last_values for tag in tags)

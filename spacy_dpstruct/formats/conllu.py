@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..trees.flat import FlatTree, unescape
-from ..trees.notation import NotationError, TreeReader
+from ..trees.notation import NotationError, TreeReader, escape_word
 from .columns import check_pos
 from .conllu_rows import ENTITY_KEYS, TREE_COMMENT, Block, Row, read_rows
 from .sentence import (
@@ -179,9 +179,7 @@ def _match_leaves(path: Path, line: int, tree: FlatTree, words: Sequence[str]) -
             path, line, f"the tree has {len(tree.words)} words, but the sentence has {len(leaves)}"
         )
     for leaf, index in zip(tree.words, leaves, strict=True):
-        if leaf != words[index] and re.sub(r"[\s_]", "", leaf) != re.sub(
-            r"[\s_]", "", unescape(words[index])
-        ):
+        if leaf not in (words[index], unescape(words[index]), unescape(escape_word(words[index]))):
             raise CorpusError(path, line, f"the tree has {leaf!r} where word {index + 1} is {words[index]!r}")
     return leaves
 

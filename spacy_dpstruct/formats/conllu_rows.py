@@ -99,7 +99,7 @@ def _parse_row(path: Path, number: int, text: str) -> Row:
     if len(cells) != 10:
         by_blanks = re.findall(r"[^ \t]+", text)
         # With tabs, a line that lacks a column could reach ten by splitting a word that holds a space.
-        if len(by_blanks) != 10 or (len(cells) == 9 and " " in cells[1].strip() and " " in cells[2].strip()):
+        if len(by_blanks) != 10 or (len(cells) == 9 and " " in cells[1].strip()):
             found = len(cells) if len(cells) > 1 else len(by_blanks)
             raise CorpusError(
                 path, number, f"expected the 10 tab-separated columns of CoNLL-U, found {found}"

@@ -1,6 +1,7 @@
 """JSON lines with a text and character offsets, as annotation tools export them."""
 
 import json
+import unicodedata
 import warnings
 from bisect import bisect_left
 from collections import defaultdict
@@ -134,6 +135,11 @@ def _parse_span(record: _Record, span: Any) -> Bracket:
         raise ValueError(
             f"the span {start}:{end} covers {covered!r}, but says {span['text']!r}; "
             "offsets count Unicode characters from 0, and the end is exclusive"
+        )
+    if unicodedata.combining(record.text[end : end + 1] or " ") and covered[-1].isalpha():
+        raise ValueError(
+            f"the span {start}:{end} ends between {covered[-1]!r} and its accent; "
+            "was the text normalised (NFD) after the offsets were counted?"
         )
     if covered.isspace():
         raise ValueError(f"the span {start}:{end} covers only whitespace")

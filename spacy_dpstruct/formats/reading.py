@@ -1,5 +1,6 @@
 """Corpus files of any format to Docs."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -23,6 +24,7 @@ _SUFFIXES = {
     "brackets": (".mrg", ".ptb", ".parse", ".tree", ".trees"),
     "propbank": (".gold_conll",),
 }
+_CSV_QUOTE = '""""'
 
 
 def read_corpus(
@@ -78,9 +80,17 @@ def _read_sentences(
         sentences = (
             read_columns(file, encoding, names) if format == "columns" else readers[format](file, encoding)
         )
+        quotes: set[str] = set()
         for index, sentence in enumerate(sentences):
             sentence.starts_document |= index == 0
+            quotes |= {'"', _CSV_QUOTE}.intersection(sentence.words)
             yield sentence
+        if quotes == {_CSV_QUOTE}:
+            warnings.warn(
+                f"{file}: the word {_CSV_QUOTE} is read as it stands, but looks like a quotation mark that a "
+                "spreadsheet has quoted; if so, save the file without quoting",
+                stacklevel=2,
+            )
 
 
 def _at_least_one(path: Path, docs: Iterable[Doc]) -> Iterator[Doc]:

@@ -1,0 +1,93 @@
+import io
+
+import pytest
+import spacy
+from spacy.cli import app
+from spacy.cli.apply import apply
+from spacy.training import Example
+from spacy.util import registry
+from typer.testing import CliRunner
+
+from spacy_dpstruct.formats import read_corpus
+
+from .samples import COLUMNS, CONLLU
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    registry.cli.get_all()
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "gold.conllu").write_text(CONLLU, encoding="utf-8")
+    return lambda command: CliRunner().invoke(app, ["dpstruct", *command.split()], catch_exceptions=False)
+
+
+def test_convert_then_export(run):
+    assert "9 words" in run("convert gold.conllu new/gold.spacy --format conllu").stdout
+    assert run("export new/gold.spacy --format conllu").stdout_bytes == CONLLU.encode()
+    assert run("export new/gold.spacy --format columns --columns word,pos").stdout.startswith("Zoë\tPROPN\n")
+
+
+def test_broken_file_leaves_the_output_alone(run, tmp_path):
+    (tmp_path / "bad.txt").write_text(COLUMNS * 20 + "oops\n", encoding="utf-8")
+    (tmp_path / "old.spacy").write_text("old")
+    for output in ("old.spacy", "new.spacy"):
+        result = run(f"convert bad.txt {output} --format columns")
+        assert (result.exit_code, result.stdout) == (1, "")
+        assert result.stderr.startswith("Error: bad.txt, line 221: expected 3 columns")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.txt", "gold.conllu", "old.spacy"]
+    assert (tmp_path / "old.spacy").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("convert none.conllu a.spacy --format conllu", "none.conllu: No such file"),
+        ("convert a.spacy gold.conllu --format conllu", "ends in .spacy"),
+        ("convert gold.conllu a.spacy --format xml", "must be one of"),
+        ("convert gold.conllu a.spacy --format conllu --lang klingon", "--lang klingon"),
+        ("convert gold.conllu a.spacy --format conllu --encoding utf-9", "'utf-9'"),
+        ("convert gold.conllu a.spacy --format conllu --columns word", "only for --format columns"),
+        ("convert gold.conllu a.spacy --format conllu --sentences-per-doc 0", "at least 1"),
+        ("export gold.conllu --format conllu", "gold.conllu is not a .spacy file"),
+        ("export none.spacy --format conllu", "none.spacy"),
+    ],
+)
+def test_mistakes_get_one_line(run, command, cause):
+    result = run(command)
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert cause in result.stderr
+
+
+def test_warnings_are_plain_lines(run, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "Hi"}\n')
+    result = run("convert a.jsonl a.spacy --format jsonl")
+    assert result.exit_code == 0
+    assert result.stderr.startswith("Warning: a.jsonl: 1 line(s)")
+
+
+@pytest.fixture
+def annotated(run, tmp_path):
+    """The sample after `spacy apply` with an untrained parser and a wrong POS for every word."""
+    nlp = spacy.blank("en")
+    nlp.add_pipe("attribute_ruler").add([[{}]], {"POS": "NOUN"})
+    examples = [Example(doc.copy(), doc) for doc in read_corpus("gold.conllu", "conllu", nlp)]
+    nlp.add_pipe("eisner_parser").initialize(lambda: examples, nlp=nlp)
+    nlp.to_disk("model")
+    run("convert gold.conllu in.spacy --format conllu --without-gold")
+    apply(tmp_path / "in.spacy", tmp_path / "out.spacy", "model", "text", 1, 1)
+    return run("export out.spacy --format conllu").stdout
+
+
+def test_annotated_file_keeps_ids_comments_lemmas_and_multiword_tokens(annotated):
+    def kept(text):
+        return [line.split("\t")[:3] for line in text.splitlines() if not line.startswith("# constituency")]
+
+    assert kept(annotated) == kept(CONLLU)
+    assert annotated.count("\t0\troot\t") == 2
+
+
+def test_udtools_scores_the_annotated_file(annotated):
+    udeval = pytest.importorskip("udtools.udeval")
+    gold, system = (udeval.load_conllu(io.StringIO(text), "sample", {}) for text in (CONLLU, annotated))
+    scores = udeval.evaluate(gold, system)
+    assert [scores[name].f1 for name in ("Tokens", "Sentences", "Words", "Lemmas", "UPOS")] == [1, 1, 1, 1, 0]

@@ -1,0 +1,84 @@
+"""Exports of Docs that a pipeline made or changed."""
+
+import pytest
+from spacy.tokens import Doc, Span
+
+from spacy_dpstruct.formats import format_corpus
+from spacy_dpstruct.trees import set_tree
+
+from .samples import CONLLU, tabbed
+
+
+def test_whitespace_tokens_are_skipped(nlp):
+    doc = Doc(
+        nlp.vocab,
+        words=["\n", "New", "\n", "York", "!", "\n"],
+        spaces=[False] * 6,
+        heads=[3, 2, 3, 3, 3, 5],
+        deps=["dep", "compound", "dep", "ROOT", "punct", "ROOT"],
+        ents=["O", "B-LOC", "I-LOC", "I-LOC", "O", "O"],
+    )
+    set_tree(doc, "constituents", [Span(doc, 1, 4, "NP")])
+    assert format_corpus([doc, nlp("")], "conllu") == tabbed("""
+# newdoc
+# sent_id = 1
+# text = New York!
+# constituency = (ROOT (NP (_ New) (_ York)) (_ !))
+1 New _ _ _ _ 2 compound _ NER=B-LOC
+2 York _ _ _ _ 0 root _ SpaceAfter=No|NER=I-LOC
+3 ! _ _ _ _ 2 punct _ NER=O
+
+""")
+    assert format_corpus([doc], "columns") == "New\tB-LOC\nYork\tI-LOC\n!\tO\n\n"
+    assert format_corpus([doc], "brackets") == "(TOP (NP (_ New) (_ York)) (_ !))\n"
+
+
+def test_the_files_sentences_win_over_a_pipelines(read):
+    (doc,) = read(CONLLU, "conllu")
+    doc[5].head = doc[3]
+    doc[8].head = doc[8]
+    doc.ents = [Span(doc, 4, 6, "X")]
+    with pytest.warns(UserWarning) as caught:
+        exported = format_corpus([doc], "conllu")
+    assert [str(warning.message)[:9] for warning in caught] == ["1 word(s)", "1 span(s)"]
+    (again,) = read(exported, "conllu")
+    assert [(token.head.i, token.dep_) for token in (again[5], again[8])] == [(8, "dep"), (8, "ROOT")]
+    assert [entity.text for entity in again.ents] == [".", "Two"]
+
+
+def test_retokenized_doc(read):
+    (doc,) = read(CONLLU, "conllu")
+    with doc.retokenize() as retokenizer:
+        retokenizer.merge(doc[7:9])
+    with pytest.raises(ValueError, match=r"Doc 1: .*retokenized"):
+        format_corpus([doc], "brackets")
+    del doc.spans["constituents"]
+    with pytest.warns(UserWarning, match="other tokens"):
+        exported = format_corpus([doc], "conllu")
+    assert "3\tle Nord\t" in exported
+    assert "2-3" not in exported
+
+
+def test_doc_without_trees_among_others_is_incomplete(read, nlp):
+    docs = [*read("(S (X a))", "brackets"), nlp("b c")]
+    assert format_corpus(docs, "brackets") == "(TOP (S (X a)))\n(TOP (? (_ b) (_ c)))\n"
+
+
+def test_incomplete_stretch_that_crosses_a_bracket_is_widened(read):
+    (doc,) = read("(S (NP (X a) (X b)) (X c))", "brackets")
+    doc.spans["constituents_incomplete"] = [doc[1:3]]
+    assert format_corpus([doc], "brackets") == "(TOP (S (? (NP (X a) (X b)) (X c))))\n"
+
+
+def test_what_cannot_be_written_is_refused(nlp):
+    doc = nlp("a b")
+    doc.spans["sc"] = [Span(doc, 0, 2, "X"), Span(doc, 1, 2, "Y")]
+    for format, columns, cause in [
+        ("columns", "word,spans", "overlaps"),
+        ("columns", "word,spans:other", "no Doc has"),
+        ("brackets", None, "no Doc has trees"),
+        ("conllu", "word", "only for"),
+        ("jsonl", None, "must be one of"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            format_corpus([doc], format, columns=columns)
