@@ -70,7 +70,11 @@ class Kernels(Protocol):
 
 def backend(name: str, device: torch.device) -> Kernels:
     """The kernels of one structure for tensors on `device`."""
-    return _load("cpu", name)
+    if device.type == "cpu":
+        return _load("cpu", name)
+    from .choice import choose  # which imports this module
+
+    return choose(name, device)
 
 
 @cache
