@@ -4,11 +4,14 @@ import argparse
 import json
 import math
 import sys
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from spacy.cli.train import train
-from spacy.tokens import DocBin
+from spacy.tokens import Doc, DocBin
 from spacy.util import load_config
+from spacy.vocab import Vocab
 
 from .convert import DEFAULTS, OUTPUT
 
@@ -41,6 +44,19 @@ def schedule(max_steps: int, *, words: int, config_steps: int) -> dict[str, int]
     }
 
 
+def without_fine_tagger(config: Mapping[str, Any], docs: Iterable[Doc]) -> dict[str, Any]:
+    """Overrides that leave out the tagger of XPOS where, as in many UD treebanks, there is only UPOS."""
+    pipeline = config.get("nlp", {}).get("pipeline", [])
+    targets = {name: config["components"][name].get("target") for name in pipeline}
+    if not {"tag", "pos"} <= set(targets.values()) or any(doc.has_annotation("TAG") for doc in docs):
+        return {}
+    print("The corpus has no fine-grained tags (XPOS), so their tagger is left out.")
+    overrides: dict[str, Any] = {"nlp.pipeline": [name for name in pipeline if targets[name] != "tag"]}
+    if "score_weights" in config.get("training", {}):
+        overrides["training.score_weights.tag_acc"] = None
+    return overrides
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--config", default="")
@@ -52,21 +68,19 @@ def main() -> None:
         sys.exit("There is no converted corpus. Run the `convert` command first.")
     defaults = json.loads(DEFAULTS.read_text())
 
-    config = find_config(args.config or defaults["config"])
-    words = sum(map(len, DocBin().from_disk(OUTPUT / "train.spacy").tokens))
-    config_steps = load_config(config).get("training", {}).get("max_steps")
+    path = find_config(args.config or defaults["config"])
+    config = load_config(path, interpolate=True)
+    corpus = DocBin().from_disk(OUTPUT / "train.spacy")
+    config_steps = config.get("training", {}).get("max_steps", 0)
     overrides = {
         "paths.train": str(OUTPUT / "train.spacy"),
         "paths.dev": str(OUTPUT / "dev.spacy"),
         **({"nlp.lang": defaults["lang"]} if defaults["lang"] else {}),
-        **schedule(
-            args.max_steps, words=words, config_steps=config_steps if isinstance(config_steps, int) else 0
-        ),
+        **schedule(args.max_steps, words=sum(map(len, corpus.tokens)), config_steps=config_steps),
+        **without_fine_tagger(config, corpus.get_docs(Vocab())),
     }
-    print(
-        f"spacy train {config} --output training", *(f"--{key} {value}" for key, value in overrides.items())
-    )
-    train(config, "training", overrides=overrides)
+    print(f"Training {path} with {json.dumps(overrides)}")
+    train(path, "training", overrides=overrides)
 
 
 if __name__ == "__main__":
