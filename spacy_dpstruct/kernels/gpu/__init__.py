@@ -3,5 +3,5 @@
 A program's threads share only the chart, and Triton decides which thread handles which cell. So the kernels
 assume nothing about that: between two barriers, a cell that is written is touched by no other tile element.
 Loop bounds and branches depend only on scalars, which all threads agree on, so all reach every barrier.
-Programs share nothing, except for gradients that they add to atomically and never read.
+No program touches a cell that another writes, so results are the same from run to run.
 """

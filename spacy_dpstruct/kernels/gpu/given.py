@@ -13,6 +13,7 @@ from torch import Tensor
 
 from .. import Problem
 from .launch import doubles, kernel, launch
+from .shared import one_a_sentence, stride
 from .sums import INF
 
 TILE = 32
@@ -24,6 +25,7 @@ def _visit(cells: tl.tensor, used: tl.tensor, amount: tl.tensor, COUNT: tl.const
     """The scores in the cells; or, with COUNT, zeros, after adding the sentence's weight to the cells."""
     if COUNT:
         values = tl.full(used.shape, 0.0, tl.float64)
+        # A cell may be visited again, but always with the same weight, so the order does not matter.
         tl.atomic_add(cells, tl.broadcast_to(tl.load(amount), used.shape), used, sem="relaxed")
     else:
         values = tl.load(cells, used, other=0.0).to(tl.float64)
@@ -44,12 +46,14 @@ def _none(faults: tl.tensor) -> tl.tensor:
 @kernel
 def _chain(
     lengths: tl.tensor, tags: tl.tensor, amounts: tl.tensor, emissions: tl.tensor, transitions: tl.tensor,
-    start: tl.tensor, end: tl.tensor, size: int, labels: int, stride: int,
+    start: tl.tensor, end: tl.tensor, pitch: int, size: int, labels: int, stride: int,
     COUNT: tl.constexpr, TILE: tl.constexpr,
 ) -> None:  # fmt: skip
     sentence, lane = tl.program_id(0).to(tl.int64), tl.arange(0, TILE)
     n, amount = tl.load(lengths + sentence), amounts + sentence
     tags += sentence * size
+    own = sentence * pitch  # zero when scoring
+    transitions += tl.where(stride > 0, sentence * (size - 1) * stride, own)
     faults = lane < 0
     for base in range(0, n, TILE):
         tag = tl.load(tags + base + lane, base + lane < n, other=0)
@@ -58,10 +62,10 @@ def _chain(
     for base in range(0, tl.where(legal, n, 0), TILE):
         t = base + lane
         tag, following = tl.load(tags + t, t < n, other=0), tl.load(tags + t + 1, t + 1 < n, other=0)
-        step = transitions + (sentence * (size - 1) + t) * stride + tag * labels + following
+        step = transitions + t * stride + tag * labels + following
         totals += _visit(emissions + (sentence * size + t) * labels + tag, t < n, amount, COUNT)
-        totals += _visit(tl.where(t + 1 < n, step, end + tag), t < n, amount, COUNT)
-        totals += _visit(start + tag, t == 0, amount, COUNT)
+        totals += _visit(tl.where(t + 1 < n, step, end + own + tag), t < n, amount, COUNT)
+        totals += _visit(start + own + tag, t == 0, amount, COUNT)
     _report(totals, legal, amount, COUNT)
 
 
@@ -86,12 +90,13 @@ def _rows_in_use(rows: tl.tensor, height: int, TILE: tl.constexpr) -> tl.tensor:
 @kernel
 def _semimarkov(
     lengths: tl.tensor, rows: tl.tensor, amounts: tl.tensor, segments: tl.tensor, transitions: tl.tensor,
-    start: tl.tensor, end: tl.tensor, height: int, size: int, widest: int, labels: int,
+    start: tl.tensor, end: tl.tensor, pitch: int, height: int, size: int, widest: int, labels: int,
     COUNT: tl.constexpr, TILE: tl.constexpr,
 ) -> None:  # fmt: skip
     sentence, lane = tl.program_id(0).to(tl.int64), tl.arange(0, TILE)
     n, amount = tl.load(lengths + sentence), amounts + sentence
     rows += sentence * height * 3
+    own = sentence * pitch  # zero when scoring
     count, faults = _rows_in_use(rows, height, TILE), lane < 0
     for base in range(0, count, TILE):
         number = base + lane
@@ -104,11 +109,13 @@ def _semimarkov(
     for base in range(0, tl.where(legal, count, 0), TILE):
         number = base + lane
         i, j, label = _row(rows, number, count)
-        step = transitions + label * labels + tl.load(rows + 3 * number + 5, number + 1 < count, other=0)
+        step = (
+            transitions + own + label * labels + tl.load(rows + 3 * number + 5, number + 1 < count, other=0)
+        )
         cell = segments + ((sentence * size + i) * widest + j - i - 1) * labels + label
         totals += _visit(cell, number < count, amount, COUNT)
-        totals += _visit(tl.where(j < n, step, end + label), number < count, amount, COUNT)
-        totals += _visit(start + label, number == 0, amount, COUNT)
+        totals += _visit(tl.where(j < n, step, end + own + label), number < count, amount, COUNT)
+        totals += _visit(start + own + label, number == 0, amount, COUNT)
     _report(totals, legal, amount, COUNT)
 
 
@@ -178,27 +185,22 @@ class Given(NamedTuple):
 
     def score(self, problem: Problem, structure: Tensor) -> Tensor:
         totals = doubles(structure, len(structure))
-        self._run(problem, structure, totals, problem.scores, counting=False)
+        pitch = [0] if len(problem.scores) > 1 else []
+        self._run(problem, structure, False, totals, *problem.scores, *pitch)
         return totals
 
     def add(
         self, problem: Problem, structure: Tensor, weights: Tensor, gradients: tuple[Tensor, ...]
     ) -> None:
-        self._run(problem, structure, weights.contiguous(), gradients, counting=True)
+        if len(gradients) == 1:
+            self._run(problem, structure, True, weights.contiguous(), *gradients)
+            return
+        with one_a_sentence(gradients) as (tables, pitch):
+            self._run(problem, structure, True, weights.contiguous(), *tables, pitch)
 
-    def _run(
-        self, problem: Problem, structure: Tensor, amounts: Tensor, tables: tuple[Tensor, ...], counting: bool
-    ) -> None:
-        tensors = problem.lengths, structure, amounts, *tables
-        launch(
-            self.kernel, (len(structure),), WARPS, *tensors, *self.sizes(problem, structure), counting, TILE
-        )
-
-
-def stride(problem: Problem) -> int:
-    """The distance between the transitions of neighbouring positions: zero if they are shared."""
-    transitions = problem.scores[1]
-    return 0 if transitions.dim() == 2 else transitions.shape[2] ** 2
+    def _run(self, problem: Problem, structure: Tensor, counting: bool, *tables: Tensor | int) -> None:
+        options = *self.sizes(problem, structure), counting, TILE
+        launch(self.kernel, (len(structure),), WARPS, problem.lengths, structure, *tables, *options)
 
 
 CHAIN = Given(_chain, lambda problem, _: (*problem.scores[0].shape[1:], stride(problem)))

@@ -17,7 +17,7 @@ import triton.language as tl
 from torch import Tensor
 
 from .. import Problem
-from . import given
+from . import given, shared
 from .launch import check_reach, doubles, kernel, launch
 from .sums import best_term, finish, log_sum, terms, to_differentiate, to_trace
 
@@ -103,8 +103,8 @@ def _inside(
 def _outside(
     lengths: tl.tensor, segments: tl.tensor, transitions: tl.tensor, end: tl.tensor, chart: tl.tensor,
     log_partitions: tl.tensor, weights: tl.tensor, units: tl.tensor,
-    d_segments: tl.tensor, d_start: tl.tensor, d_end: tl.tensor, size: int, widest: int, labels: int,
-    stride: int, TILE: tl.constexpr, WIDTHS: tl.constexpr,
+    d_segments: tl.tensor, d_start: tl.tensor, d_end: tl.tensor, pitch: int, size: int, widest: int,
+    labels: int, stride: int, TILE: tl.constexpr, WIDTHS: tl.constexpr,
 ) -> None:  # fmt: skip
     """Each item gathers its marginal from the sums that it is a term of. `units` holds enter and leave."""
     DTYPE: tl.constexpr = segments.dtype.element_ty
@@ -131,7 +131,7 @@ def _outside(
             leaving = tl.sum(pairs, 1)
             _set_unit(units + field + row + p, leaving, chart + 5 * field + row + p, p < labels)
             if t == n:
-                tl.atomic_add(d_end + p, leaving * weight, p < labels, sem="relaxed")
+                tl.store(d_end + sentence * pitch + p, leaving * weight, p < labels)
         tl.debug_barrier()  # the units of leave[t] are now read, and only those of enter[t - 1] written
         for base in range(0, labels, TILE):
             label = base + lane
@@ -149,7 +149,7 @@ def _outside(
                 parts += amounts
             entering = tl.sum(parts, 0)
             if t == 1:
-                tl.atomic_add(d_start + label, entering * weight, label < labels, sem="relaxed")
+                tl.store(d_start + sentence * pitch + label, entering * weight, label < labels)
             else:
                 _set_unit(units + before, entering, chart + 4 * field + before, label < labels)
 
@@ -157,8 +157,8 @@ def _outside(
 @kernel
 def _transition_gradient(
     lengths: tl.tensor, transitions: tl.tensor, chart: tl.tensor, log_partitions: tl.tensor,
-    weights: tl.tensor, units: tl.tensor, gradient: tl.tensor, size: int, labels: int, stride: int,
-    TILE: tl.constexpr,
+    weights: tl.tensor, units: tl.tensor, gradient: tl.tensor, pitch: int, size: int, labels: int,
+    stride: int, TILE: tl.constexpr,
 ) -> None:  # fmt: skip
     """One program for each sentence and tile of the table. It reads only what earlier launches wrote."""
     sentence, field = tl.program_id(0).to(tl.int64), (size + 1) * labels
@@ -177,7 +177,7 @@ def _transition_gradient(
         if stride > 0:
             tl.store(gradient + table + p * labels, amounts * weight, used)
     if (stride == 0) & (n > 1):
-        tl.atomic_add(gradient + p * labels + c, totals.to(weight.dtype) * weight, used, sem="relaxed")
+        tl.store(gradient + sentence * pitch + p * labels + c, totals * weight, used)
 
 
 @kernel
@@ -215,7 +215,7 @@ def _trace(
 
 def _sizes(problem: Problem) -> tuple[int, int, int, int]:
     _, size, widest, labels = problem.scores[0].shape
-    return size, widest, labels, given.stride(problem)
+    return size, widest, labels, shared.stride(problem)
 
 
 def _tiles(problem: Problem) -> tuple[int, int]:
@@ -241,12 +241,15 @@ def outside(problem: Problem, state: Any, weights: Tensor) -> tuple[Tensor, ...]
     (segments, transitions, _, end), lengths = problem.scores, problem.lengths
     size, _, labels, stride = sizes = _sizes(problem)
     batch, tiles = len(lengths), -(-labels // TILE)
-    d_segments, d_transitions, d_start, d_end = gradients = tuple(map(torch.zeros_like, problem.scores))
-    shared = *state, weights, segments.new_empty(batch, 2, size + 1, labels)
-    tensors = lengths, segments, transitions, end, *shared, d_segments, d_start, d_end
-    launch(_outside, (batch,), WARPS, *tensors, *sizes, *_tiles(problem))
-    tensors = lengths, transitions, *shared, d_transitions
-    launch(_transition_gradient, (batch, tiles, tiles), WARPS, *tensors, size, labels, stride, TILE)
+    gradients = tuple(map(torch.zeros_like, problem.scores))
+    both = *state, weights, segments.new_empty(batch, 2, size + 1, labels)
+    with shared.one_a_sentence(gradients) as ((d_segments, d_transitions, d_start, d_end), pitch):
+        tensors = lengths, segments, transitions, end, *both, d_segments, d_start, d_end
+        launch(_outside, (batch,), WARPS, *tensors, pitch, *sizes, *_tiles(problem))
+        tensors = lengths, transitions, *both, d_transitions
+        launch(
+            _transition_gradient, (batch, tiles, tiles), WARPS, *tensors, pitch, size, labels, stride, TILE
+        )
     return gradients
 
 
