@@ -1,12 +1,14 @@
 import pytest
 
+from ..gpu.backends import ON_GPU, ON_INTERPRETER, running_on
 from .cases import CASES
 
 
-@pytest.fixture(params=["cpu"])
+@pytest.fixture(params=["cpu", ON_INTERPRETER, ON_GPU])
 def device(request):
     """The back end under test, as the scores' device. A test that takes it holds for every back end."""
-    return request.param
+    with running_on(request.param) as device:
+        yield device
 
 
 @pytest.fixture(params=CASES, ids=lambda case: case.name)

@@ -1,0 +1,77 @@
+"""The back ends that a test can run on, and the marks that skip those that are not at hand."""
+
+import contextlib
+import dataclasses
+import os
+from importlib import import_module
+from importlib.util import find_spec
+
+import numpy
+import pytest
+
+from spacy_dpstruct import kernels
+from spacy_dpstruct.kernels.copying import Copying
+
+INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
+TRITON = [pytest.mark.triton, pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")]
+INTERPRETER = [*TRITON, pytest.mark.skipif(not INTERPRETED, reason="needs TRITON_INTERPRET=1")]
+GPU = [
+    pytest.mark.gpu,
+    pytest.mark.skipif(INTERPRETED, reason="needs a CUDA device, and no TRITON_INTERPRET"),
+]
+
+ON_INTERPRETER = pytest.param("interpreter", marks=INTERPRETER)
+ON_GPU = pytest.param("cuda", marks=GPU)
+
+
+def triton_kernels(name, device):
+    return import_module(f"spacy_dpstruct.kernels.gpu.{name}")
+
+
+@contextlib.contextmanager
+def running_on(backend):
+    """Yields the scores' device. "interpreter" and "copying" give CPU tensors to other devices' kernels."""
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        numpy.errstate(all="ignore" if backend == "interpreter" else None),
+    ):
+        if backend == "copying":
+            usual = kernels.backend
+            patch.setattr(kernels, "backend", lambda name, device: Copying(usual(name, device)))
+        elif backend in ("interpreter", "cuda"):
+            # On a GPU too, where a fall back to the CPU kernels would pass every test.
+            patch.setattr(
+                kernels, "backend", _triton_or(kernels.backend) if backend == "cuda" else triton_kernels
+            )
+        if backend == "interpreter":
+            _hurry(patch)
+        yield "cuda" if backend == "cuda" else "cpu"
+
+
+def _triton_or(usual):
+    return lambda name, device: (triton_kernels if device.type == "cuda" else usual)(name, device)
+
+
+def _hurry(patch):
+    """Skip the half of the interpreter's work that changes no result."""
+    from triton.runtime import interpreter
+
+    # It computes checks for overflow, and then ignores them.
+    builder = interpreter.interpreter_builder
+    patch.setattr(builder, "options", dataclasses.replace(builder.options, sanitize_overflow=False))
+
+    # It redefines the language at every call of a function, though once a launch for each module is enough.
+    run, call, prepared = interpreter.InterpretedFunction.run, interpreter.InterpretedFunction.__call__, set()
+
+    def run_afresh(self, *arguments, **options):
+        prepared.clear()
+        return run(self, *arguments, **options)
+
+    def call_quickly(self, *arguments, **options):
+        if self.fn.__module__ in prepared:
+            return self.rewrite()(*arguments, **options)
+        prepared.add(self.fn.__module__)
+        return call(self, *arguments, **options)
+
+    patch.setattr(interpreter.InterpretedFunction, "run", run_afresh)
+    patch.setattr(interpreter.InterpretedFunction, "__call__", call_quickly)
