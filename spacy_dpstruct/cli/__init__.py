@@ -6,7 +6,10 @@ spaCy imports this package for every command it runs, so each command imports wh
 import typer
 from spacy.cli import app as spacy_app
 
+from .calibrate import calibrate
 from .convert import convert
+from .debug import debug
+from .evaluate import evaluate
 from .export import export
 
 app = typer.Typer(name="dpstruct", no_args_is_help=True, rich_markup_mode=None)
@@ -19,4 +22,7 @@ def describe() -> None:
 
 app.command()(convert)
 app.command()(export)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(debug)
+app.command()(evaluate)
+app.command()(calibrate)
 spacy_app.add_typer(app)

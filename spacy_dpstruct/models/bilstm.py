@@ -1,9 +1,9 @@
 """A BiLSTM that runs densely, with next to no padding, on sequences of any length."""
 
 import functools
-import heapq
+import itertools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any
 
 import numpy
 import torch
@@ -12,10 +12,12 @@ from thinc.api import Model, torch2xp, xp2torch
 from thinc.types import Floats2d
 from torch import Tensor, nn
 
-from .rows import Ints, cut_evenly, offsets_of, ranges, split_rows
+from .dropout import Dropout
+from .rows import Ints, offsets_of, ranges, split_rows
 from .shim import ModuleShim, running, shim_of, torch_layer
+from .windows import Windows, cut_windows, fill_lanes
 
-_STEPS_PER_CALL = 4096  # bounds the LSTM's working memory, and keeps it in cache
+_STEPS_PER_CALL = 2048  # bounds the LSTM's working memory, and keeps it in cache
 
 
 @registry.architectures("spacy_dpstruct.BiLSTM.v1")
@@ -32,37 +34,11 @@ def build_bilstm(
     return torch_layer("bilstm", _forward, shim, init=_init, dims={"nI": None, "nO": width})
 
 
-class Packing(NamedTuple):
-    """Windows laid end to end in the lanes of a dense batch, with a reset step between neighbours."""
-
-    source: Ints  # [lanes, steps]: the word read at each step, or -1 for a reset
-    slots: Ints  # [words]: where in the flattened batch each word's output is
-
-
-def pack(lengths: Ints, window: int, context: int) -> Packing:
-    offsets = offsets_of(lengths)
-    starts, ends, sequence = cut_evenly(offsets[:-1], lengths, window)
-    left = numpy.maximum(starts - context, offsets[sequence])
-    sizes = numpy.minimum(ends + context, offsets[sequence + 1]) - left
-    lanes = max(1, int((sizes + 1).sum() // (sizes.max() + 1)))
-    # Longest first, each into the emptiest lane.
-    loads = [(0, lane) for lane in range(lanes)]
-    lane_of, step_of = numpy.empty_like(sizes), numpy.empty_like(sizes)
-    order = numpy.argsort(-sizes, kind="stable")
-    for index, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
-        step_of[index], lane_of[index] = load, lane = loads[0]
-        heapq.heapreplace(loads, (load + size + 1, lane))
-    steps = max(loads)[0] - 1
-    first_slots = lane_of * steps + step_of
-    source = numpy.full(lanes * steps, -1)
-    source[ranges(first_slots, sizes)] = ranges(left, sizes)
-    return Packing(source.reshape(lanes, steps), ranges(first_slots + starts - left, ends - starts))
-
-
 class BiLSTM(nn.Module):
     """Each layer has one more input, which shuts every gate and so clears the state exactly.
 
     That lets many sequences share a lane of torch's fused dense LSTM without seeing each other.
+    Prediction on a CPU needs no lanes: it has a kernel for sequences that lie end to end.
     """
 
     def __init__(self, *, inputs: int, width: int, depth: int, window: int, context: int) -> None:
@@ -71,20 +47,54 @@ class BiLSTM(nn.Module):
         sizes = [inputs] + [width] * (depth - 1)
         self.layers = nn.ModuleList(nn.LSTM(size + 1, width // 2, bidirectional=True) for size in sizes)
         self.norm = nn.LayerNorm(width)
-        self.dropout = nn.Dropout()
+        self.dropout = Dropout()
+        self.derived: dict[str, Any] = {}
 
     def forward(self, words: Tensor, lengths: Ints) -> Tensor:
         """words: [sum(lengths), inputs]"""
-        packing = pack(lengths, self.window, self.context)
-        source = torch.from_numpy(packing.source).to(words.device)
+        if self.training or not words.is_cpu:
+            return self.dropout(
+                self.norm(self._in_lanes(words, cut_windows(lengths, self.window, self.context)))
+            )
+        if len(lengths) == 1 and len(words) <= self.window:
+            return self.norm(self._compiled(words, lengths))
+        windows = cut_windows(lengths, self.window, self.context)
+        offsets = offsets_of(windows.sizes)
+        cuts = numpy.unique(offsets.searchsorted(numpy.arange(0, offsets[-1], _STEPS_PER_CALL))).tolist()
+        states = []
+        for first, last in itertools.pairwise(sorted({*cuts, len(windows.sizes)})):
+            sizes = windows.sizes[first:last]
+            rows = torch.from_numpy(ranges(windows.starts[first:last], sizes))
+            states.append(self._compiled(words.index_select(0, rows), sizes))
+        return self.norm(torch.cat(states).index_select(0, torch.from_numpy(windows.slots(offsets[:-1]))))
+
+    def _compiled(self, words: Tensor, lengths: Ints) -> Tensor:
+        from ..kernels.cpu import lstm  # Numba is slow to import
+
+        if not self.derived:
+            self.derived["layers"] = [
+                lstm.lay_out(
+                    _both(layer, "weight_ih")[..., :-1],
+                    _both(layer, "weight_hh"),
+                    _both(layer, "bias_ih") + _both(layer, "bias_hh"),
+                )
+                for layer in self.layers
+            ]
+        for layer in self.derived["layers"]:
+            words = lstm.run(layer, words, lengths)
+        return words
+
+    def _in_lanes(self, words: Tensor, windows: Windows) -> Tensor:
+        source, slots = (
+            torch.from_numpy(array).to(words.device, non_blocking=True) for array in fill_lanes(windows)
+        )
         for name, weights in self.layers.named_parameters():
             if "weight_ih" in name:
                 weights.data[:, -1] = -1e4  # set on every call, as weight decay and averaging wear it down
-        outputs = [
-            self._read(words, lanes.T) for lanes in source.split(max(1, _STEPS_PER_CALL // source.shape[1]))
-        ]
-        slots = torch.from_numpy(packing.slots).to(words.device)
-        return self.dropout(self.norm(torch.cat(outputs).flatten(0, 1).index_select(0, slots)))
+        groups = source.split(max(1, _STEPS_PER_CALL // source.shape[1])) if words.is_cpu else [source]
+        return (
+            torch.cat([self._read(words, lanes.T) for lanes in groups]).flatten(0, 1).index_select(0, slots)
+        )
 
     def _read(self, words: Tensor, source: Tensor) -> Tensor:
         """source: [steps, lanes]; returns [lanes, steps, width]."""
@@ -93,6 +103,10 @@ class BiLSTM(nn.Module):
         for layer in self.layers:
             states, _ = layer(torch.cat([self.dropout(states), reset], -1))
         return states.transpose(0, 1)
+
+
+def _both(layer: nn.Module, name: str) -> Tensor:
+    return torch.stack([getattr(layer, f"{name}_l0"), getattr(layer, f"{name}_l0_reverse")])
 
 
 def _init(model: Model, X: list[Floats2d] | None = None, Y: None = None) -> None:

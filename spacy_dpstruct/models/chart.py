@@ -16,19 +16,23 @@ class Chart:
     def __init__(self, lengths: Ints, device: torch.device) -> None:
         self.lengths = lengths
         self.device = device
+        self._on_host = device.type == "cpu"
         self.offsets = offsets_of(lengths)[:-1]
         self.size = int(lengths.max())
         self.mask: Bools = numpy.arange(self.size) < lengths[:, None]
         self.lengths_tensor = torch.from_numpy(lengths)  # on the host, where checking it waits for no device
 
     def tensor(self, array: numpy.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
+        tensor = torch.from_numpy(array)
+        return tensor if self._on_host else tensor.to(self.device, non_blocking=True)
 
     def pad(self, flat: Tensor, extra: int = 0) -> Tensor:
         """[rows, ...] to [B, T + extra, ...], where each sentence has `extra` more rows than words.
 
         Padding repeats a sentence's last row. The structures never read it.
         """
+        if len(self.lengths) == 1:
+            return flat[None]
         starts = self.offsets + extra * numpy.arange(len(self.lengths))
         index = starts[:, None] + numpy.minimum(
             numpy.arange(self.size + extra), self.lengths[:, None] + extra - 1

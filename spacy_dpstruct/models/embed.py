@@ -15,26 +15,33 @@ from thinc.types import Floats2d
 from torch import Tensor, nn
 
 from . import features
+from .dropout import Dropout
 from .feature_table import FeatureTable
-from .rows import split_rows
+from .rows import Ints, split_rows
 from .shim import ModuleShim, running, torch_layer
 
 
 @registry.architectures("spacy_dpstruct.FeatureEmbed.v1")
 def build_feature_embed(
-    width: int, max_rows: int = 500_000, rate_scale: float = 40.0
+    width: int, max_rows: int = 500_000, rate_scale: float = 40.0, rare_dropout: float = 10.0
 ) -> Model[list[Doc], list[Floats2d]]:
-    """rate_scale: the table's Adagrad rate, as a multiple of the optimiser's learning rate."""
-    shim = _EmbedShim(functools.partial(FeatureEmbed, width=width, max_rows=max_rows), rate_scale)
+    """rate_scale: the table's Adagrad rate, as a multiple of the optimiser's learning rate.
+
+    rare_dropout: times the dropout rate, the corpus count at which a feature is hidden half the time.
+    """
+    shim = _EmbedShim(
+        functools.partial(FeatureEmbed, width=width, max_rows=max_rows, rare_dropout=rare_dropout), rate_scale
+    )
     return torch_layer("feature_embed", _forward, shim, init=_init, dims={"nO": width})
 
 
 class FeatureEmbed(nn.Module):
-    def __init__(self, *, static_width: int, width: int, max_rows: int) -> None:
+    def __init__(self, *, static_width: int, width: int, max_rows: int, rare_dropout: float) -> None:
         super().__init__()
+        self.rare_dropout = rare_dropout
         self.table = FeatureTable(width, max_rows)
         self.static = nn.Linear(static_width, width, bias=False) if static_width else None
-        self.dropout = nn.Dropout()
+        self.dropout = Dropout()
 
     def forward(self, docs: list[Doc]) -> Tensor:
         vocab, device = docs[0].vocab, self.table.vectors.device
@@ -48,17 +55,25 @@ class FeatureEmbed(nn.Module):
         layout = self.table.look_up(features.BREAKS, grow=self.training)[
             features.breaks_before(types, tokens, starts)
         ]
-        rows = torch.from_numpy(numpy.column_stack([spelling, layout])).to(device)
-        if self.training:
-            # A hidden feature looks like an unseen one, so the model learns what to do with new words.
-            rows[:, :-1] *= torch.rand(spelling.shape, device=device) >= self.dropout.p
-        vectors = self.table(rows)
+        if self.training and self.dropout.p:
+            spelling = self._hide(spelling)
+        vectors = self.table(torch.from_numpy(numpy.column_stack([spelling, layout])).to(device))
         if self.static is not None:
             static = xp2torch(_static_vectors(vocab, types, self.static.in_features), device=device).to(
                 device
             )
             vectors = vectors + self.static(self.dropout(static[torch.from_numpy(tokens).to(device)]))
         return vectors
+
+    def _hide(self, rows: Ints) -> Ints:
+        """Hidden features look like unseen ones, so the model learns how far to trust itself on new words.
+
+        A word's rare features go together, as they would be unseen together; any feature may also go alone.
+        """
+        chances = torch.rand(len(rows), rows.shape[1] + 1).numpy()
+        rare = self.rare_dropout * self.dropout.p
+        keep = chances[:, :1] >= rare / (rare + self.table.count(rows))
+        return rows * (keep & (chances[:, 1:] >= self.dropout.p / 2))
 
 
 def _static_vectors(vocab: Vocab, words: list[str], width: int) -> Floats2d:

@@ -1,6 +1,7 @@
 """An embedding and an encoder joined, with whitespace tokens kept out of the encoder."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy
 from spacy.attrs import IS_SPACE
@@ -35,7 +36,9 @@ def _init(model: Model, X: list[Doc] | None = None, Y: None = None) -> None:
 def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats2d], Callable]:
     embed, encode = model.layers
     spaces = (doc.to_array(IS_SPACE) for doc in docs)
-    words = {i: numpy.flatnonzero(space == 0) for i, space in enumerate(spaces) if numpy.count_nonzero(space)}
+    words: dict[int, Any] = {
+        i: numpy.flatnonzero(space == 0) for i, space in enumerate(spaces) if numpy.count_nonzero(space)
+    }
 
     def without_spaces(arrays: list[Floats2d]) -> list[Floats2d]:
         return [array[words[i]] if i in words else array for i, array in enumerate(arrays)]

@@ -25,6 +25,7 @@ class FeatureTable(nn.Module):
         self.max_rows = max_rows
         self.rows: dict[str, int] = {"": 0}
         self.vectors, self.squares = torch.zeros(1, width), torch.zeros(1)
+        self._counts = numpy.zeros(0)
         self._gradients: list[tuple[Tensor, Tensor]] = []
 
     def look_up(self, features: Iterable[str], *, grow: bool) -> NDArray[numpy.int64]:
@@ -39,6 +40,16 @@ class FeatureTable(nn.Module):
             self.vectors = nn.functional.pad(self.vectors, (0, 0, 0, extra))
             self.squares = nn.functional.pad(self.squares, (0, extra))
         return numpy.array(found, dtype=numpy.int64)
+
+    def count(self, rows: NDArray[numpy.int64]) -> NDArray[numpy.float64]:
+        """Count these uses, and estimate how often each row's feature occurs in the whole corpus."""
+        if len(self._counts) < len(self.vectors):
+            self._counts = numpy.pad(self._counts, (0, len(self.vectors) - len(self._counts)))
+        numpy.add.at(self._counts, rows, 1.0)
+        # In real text, over a quarter of the features occur once. Their count is the epochs so far.
+        sample = self._counts[: len(self.rows) : len(self.rows) // 500 + 1]
+        seen = numpy.sort(sample[sample > 0])
+        return self._counts[rows] / (seen[len(seen) // 4] if len(seen) else 1.0)
 
     def forward(self, rows: Tensor) -> Tensor:
         """rows: [tokens, features]; returns each token's summed vector."""

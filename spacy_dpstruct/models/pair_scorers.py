@@ -7,6 +7,7 @@ from thinc.api import Model
 from torch import Tensor, nn
 
 from .chart import Chart, PairScores
+from .dropout import Dropout
 from .rows import Ints, ranges
 from .structured import scorer_layer
 from .tag_scorer import output_layer
@@ -37,7 +38,7 @@ class Biaffine(nn.Module):
         self.label_distance = nn.Parameter(torch.zeros(buckets, label_hidden))
         self.label = output_layer(2 * label_hidden, outputs)
         self.scale = hidden**-0.5
-        self.dropout = nn.Dropout()
+        self.dropout = Dropout()
 
     def forward(self, nodes: Tensor, chart: Chart) -> PairScores:
         """nodes: [words + B, width], sentence after sentence."""

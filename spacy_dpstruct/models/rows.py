@@ -14,18 +14,20 @@ Bools = NDArray[numpy.bool_]
 def offsets_of(lengths: Any) -> Ints:
     """Where each sequence starts, and where the last one ends."""
     offsets = numpy.zeros(len(lengths) + 1, dtype=numpy.int64)
-    numpy.cumsum(lengths, out=offsets[1:])
+    numpy.add.accumulate(lengths, dtype=numpy.int64, out=offsets[1:])
     return offsets
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """The concatenation of `range(start, start + length)` for each pair."""
+    if len(starts) == 1:
+        return numpy.arange(starts[0], starts[0] + lengths[0])
     offsets = offsets_of(lengths)
-    return numpy.arange(offsets[-1]) + numpy.repeat(starts - offsets[:-1], lengths)
+    return numpy.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
 
 
 def cut_evenly(starts: Ints, lengths: Ints, limit: int) -> tuple[Ints, Ints, Ints]:
-    """Cut each range into the fewest near-equal pieces within `limit`: their starts, ends and source ranges."""
+    """Cut each range into the fewest near-equal pieces within `limit`: their starts, ends and sources."""
     counts = -(-lengths // limit)
     source = numpy.repeat(numpy.arange(len(lengths)), counts)
     rank = ranges(numpy.zeros_like(counts), counts)

@@ -7,10 +7,11 @@ from spacy.util import registry
 
 
 @registry.schedules("spacy_dpstruct.linear_decay.v1")
-def linear_decay(rate: float, steps: int) -> Iterable[float]:
-    """From `rate` to zero over `steps`. With 0 steps, spaCy's "no limit", it stays at `rate`.
+def linear_decay(rate: float, steps: int | str) -> Iterable[float]:
+    """From `rate` to zero over `steps`, or a steady quarter of `rate` where training has no known end.
 
-    Thinc's `warmup_linear` would then be zero throughout, and nothing would be learnt.
+    That is when `steps` is 0, spaCy's "no limit", and when it is still the text "${training.max_steps}":
+    `nlp.resume_training` builds the optimiser without filling in the config's variables.
     """
     for step in itertools.count():
-        yield rate * max(0.0, 1 - step / steps) if steps else rate
+        yield rate * max(0.0, 1 - step / steps) if isinstance(steps, int) and steps else rate / 4

@@ -34,6 +34,6 @@ class SegmentScorer(nn.Module):
 
 
 def _following(rows: Tensor, width: int) -> Tensor:
-    """[n, d] to [n, width, d]: each row and those after it. Segments that leave their sentence are never read."""
+    """[n, d] to [n, width, d]: each row and those after it. What leaves a sentence is never read."""
     padded = nn.functional.pad(rows, (0, 0, 0, width - 1))
     return torch.stack([padded[shift : shift + len(rows)] for shift in range(width)], 1)

@@ -17,7 +17,7 @@ class ModuleShim(PyTorchShim):
     """Holds the module that `factory(**sizes)` builds.
 
     The config names the factory; a saved model holds only sizes and safetensors, so loading runs no code.
-    The module rests in evaluation mode.
+    The module rests in evaluation mode. If it has a dict `derived`, that is emptied when its weights change.
     """
 
     def __init__(self, factory: Callable[..., nn.Module]) -> None:
@@ -72,7 +72,7 @@ class ModuleShim(PyTorchShim):
             module.eval()
 
     def _parameters(self) -> Iterator[tuple[tuple[int, str], nn.Parameter]]:
-        # The shape is in the key, so a resized parameter gets new optimiser state and none clashes with Thinc's.
+        # With the shape in the key, a resized parameter gets new state, and none clashes with Thinc's.
         for name, parameter in self._model.named_parameters():
             yield (self.id, f"{name}{tuple(parameter.shape)}"), parameter
 
@@ -82,6 +82,10 @@ class ModuleShim(PyTorchShim):
                 weights, _ = optimizer(key, torch2xp(parameter.data), torch2xp(parameter.grad))  # type: ignore[arg-type]
                 parameter.data = xp2torch(weights, device=parameter.device)
                 parameter.grad = None
+        self._weights_changed()
+
+    def _weights_changed(self) -> None:
+        getattr(self._model, "derived", {}).clear()
 
     @contextlib.contextmanager
     def use_params(self, params: dict[Any, Any]) -> Iterator[None]:
@@ -91,11 +95,13 @@ class ModuleShim(PyTorchShim):
         ]
         for parameter, _, average in swapped:
             parameter.data = xp2torch(average, device=parameter.device)
+        self._weights_changed()
         try:
             yield
         finally:
             for parameter, weights, _ in swapped:
                 parameter.data = weights
+            self._weights_changed()
 
     def copy(self) -> "ModuleShim":
         twin = super().copy()

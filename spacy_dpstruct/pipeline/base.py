@@ -119,7 +119,7 @@ class StructuredPipe(LabelledPipe):
                 ).sum()
                 loss = loss + self._further_loss(scores, chart, evidence)
             loss.backward()
-            totals += torch.stack([loss.detach(), impossible.sum()])
+            totals += torch.stack([loss.detach().clamp(min=0.0), impossible.sum()])
         # Even with no gold: the last listener's call is what trains a shared encoder.
         backprop(torch2xp(torch.zeros_like(vectors) if vectors.grad is None else vectors.grad))
         if sgd not in (None, False):
@@ -228,7 +228,7 @@ class StructuredPipe(LabelledPipe):
 
     @torch.no_grad()
     def entropy(self, doc: Doc) -> list[tuple[Span, float]]:
-        """Each sentence with the entropy, in nats, of its analyses. For the parsers, of trees without labels."""
+        """Each sentence with the entropy, in nats, of its analyses. The parsers leave labels out."""
         batch = self._presets([doc])
         by_piece = numpy.zeros(len(batch.pieces.starts))
         for decoded in self._decode(batch, self._encode(batch.words)):
@@ -279,7 +279,7 @@ class StructuredPipe(LabelledPipe):
             raise ValueError(
                 f"{self.name!r} finds no analysis of "
                 f"{batch.words.quote(batch.pieces.starts[piece], batch.pieces.ends[piece])}: the annotations "
-                "on the Doc contradict each other (overwrite = true ignores them), or the model's scores are NaN."
+                "on the Doc contradict each other (overwrite = true ignores them), or its scores are NaN."
             )
 
     def _prediction(self, batch: Batch, found: list[Parts]) -> Prediction:

@@ -91,7 +91,7 @@ class CKYParser(ParserPipe):
     def _allowed_chains(self, evidence: Evidence, is_open: Bools) -> dict[Cell, Bools]:
         """The chains that each annotated span may have. Where a tree is incomplete, so may a chain be."""
         numbers = numpy.arange(len(self._labels))
-        allowed = {}
+        allowed: dict[Cell, Any] = {}
         for cell, chain in _chains(evidence.parts):
             if is_open[cell]:
                 allowed[cell] = self._holds[
@@ -141,7 +141,9 @@ class CKYParser(ParserPipe):
                 parts = parts[~crosses | parts["held"]]
         edges = numpy.array(loose, dtype=numpy.int64).reshape(-1, 2)
         certainty = 0.0 if self._settings.confidence else numpy.nan
-        joiners = make_parts(*edges.T, self.vocab.strings[_JOINER], labelled=certainty, unlabelled=certainty)
+        joiners = make_parts(
+            edges[:, 0], edges[:, 1], self.vocab.strings[_JOINER], labelled=certainty, unlabelled=certainty
+        )
         return numpy.concatenate([joiners, parts], dtype=PART)
 
 
@@ -153,7 +155,7 @@ def _chains(parts: Parts) -> Iterator[tuple[Cell, tuple[int, ...]]]:
 
 
 def _uncrossed(parts: Parts, chart: Chart) -> Bools:
-    """[B, T + 1, T + 1]: the span crosses none of the parts. A tree without such spans holds all the parts."""
+    """[B, T + 1, T + 1]: the span crosses none of the parts. A tree of such spans holds them all."""
     sizes = parts["second"] - parts["first"] - 1
     inside = numpy.repeat(parts["sentence"], sizes), covered(parts["first"] + 1, parts["second"])
     last_end = numpy.full((len(chart.lengths), chart.size + 1), chart.size)

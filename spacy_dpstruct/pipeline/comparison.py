@@ -19,7 +19,7 @@ class Item(NamedTuple):
 
 
 class Comparison:
-    """Gold that does not fit the predicted tokens counts as missed, and predictions where gold is unknown do not count."""
+    """Gold that does not fit the tokens counts as missed; predictions where gold is unknown do not count."""
 
     def __init__(self, examples: Iterable[Example], target: Target) -> None:
         examples = list(examples)

@@ -79,7 +79,7 @@ def cut(doc: Doc, run_length: Callable[[], int]) -> list[Doc]:
 
 
 def _with_line_breaks(doc: Doc, reference: Doc, rng: random.Random) -> Doc:
-    """Blank lines only ever part sentences. Single breaks part them in one kind of text and wrap lines in another."""
+    """Blank lines only ever part sentences. Single breaks part them in some texts and wrap others."""
     starts = {token.idx for token in reference if token.is_sent_start}
     wrap = rng.randint(8, 16) if rng.random() < 0.25 else 0
     words: list[str] = []

@@ -80,7 +80,7 @@ class CRFTagger(SequencePipe):
         return loss + self._wrong_span_loss(scores, chart, evidence) if len(evidence.wrong) else loss
 
     def _wrong_span_loss(self, scores: SequenceScores, chart: Chart, evidence: Evidence) -> Tensor:
-        """-log(1 - p) for each wrong span's probability p given the gold. No mask of tags can forbid one span."""
+        """-log(1 - p) for each wrong span's probability p given the gold. No tag mask forbids one span."""
         # One copy of its sentence for each span, in float64, because 1 - p is tiny when the model is sure.
         sentences, wrong = evidence.wrong["sentence"].copy(), evidence.wrong.copy()
         wrong["sentence"] = numpy.arange(len(wrong))

@@ -24,7 +24,9 @@ class EisnerParser(ParserPipe):
         lift_crossing_arcs(known, pieces)
         known.complete[:] = False
         labels = known.parts["label"]
-        known.notes[Note.NEW_LABEL] += numpy.count_nonzero((self._labels.numbers(labels) < 0) & (labels != 0))
+        known.notes[Note.NEW_LABEL] += int(
+            numpy.count_nonzero((self._labels.numbers(labels) < 0) & (labels != 0))
+        )
 
     def _structure(self, scores: PairScores, chart: Chart) -> DependencyTree:
         return DependencyTree(scores.parts, chart.lengths_tensor)

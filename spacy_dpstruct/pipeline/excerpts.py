@@ -3,13 +3,14 @@
 import bisect
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 from spacy.tokens import Doc, Span, SpanGroup
 
 
 def excerpts(doc: Doc, cuts: list[int]) -> Iterator[Doc]:
     """The Docs between consecutive token offsets. A span that reaches across a cut is left out."""
-    attrs = doc._get_array_attrs()  # type: ignore[attr-defined]
+    attrs: Any = doc._get_array_attrs()  # type: ignore[attr-defined]
     array = doc.to_array(attrs)
     inside: dict[tuple[str, int], list[tuple[int, Span]]] = {}
     for key, group in doc.spans.items():

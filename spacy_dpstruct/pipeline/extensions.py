@@ -34,7 +34,7 @@ def _span_confidence(span: Span) -> float | None:
 def _label_of(token: Token, layer: str) -> int:
     if layer == "sents":
         return int(SentenceStarts.START if token.is_sent_start else SentenceStarts.INSIDE)
-    return token.morph.key if layer == "morph" else getattr(token, layer)
+    return token.morph.key if layer == "morph" else getattr(token, layer)  # type: ignore[attr-defined]
 
 
 def _tag_confidence(layer: str, token: Token) -> float | None:

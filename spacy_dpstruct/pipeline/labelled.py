@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from spacy.language import Language
 from spacy.pipeline import TrainablePipe
+from spacy.tokens import Doc
 from spacy.training import Example, validate_get_examples
 from spacy.util import minibatch
 from spacy.vocab import Vocab
@@ -95,7 +96,8 @@ class LabelledPipe(TrainablePipe):
     ) -> None:
         validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
         found: set[str] = set()
-        widest, sample = 0, []
+        sample: list[Doc] = []
+        widest = 0
         for examples in minibatch(get_examples(), 1000):
             gold = self._target.read(Words([example.reference for example in examples]))
             found |= self._labels_in(gold)
@@ -106,7 +108,7 @@ class LabelledPipe(TrainablePipe):
         self._add_labels(sorted(found) if labels is None else labels)
         if not self.labels or not sample:
             raise ValueError(
-                f"{self.name!r} found no labels to learn: the training data has no {self._target.description}. "
+                f"{self.name!r} has no labels: the training data has no {self._target.description}. "
                 "Train on a corpus that has them, call add_label first, or remove the component."
             )
         self.cfg.pop("temperature", None)

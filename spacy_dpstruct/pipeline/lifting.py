@@ -26,7 +26,7 @@ def lift_crossing_arcs(known: Known, pieces: Pieces) -> None:
             ]
         if None in listed:
             own[_crossing(own)] = -1
-    known.notes[Note.LIFTED] += numpy.count_nonzero(heads != before)
+    known.notes[Note.LIFTED] += int((heads != before).sum())
     parts["second"] += (heads - before)[parts["first"]]
     known.parts = parts[heads[parts["first"]] >= 0]
 

@@ -1,16 +1,16 @@
 """What a component leaves in `doc.user_data`: the probability and the author of each part that it wrote.
 
-The key has the form of a token extension's, because spaCy shifts such keys in `Doc.from_docs` and `Span.as_doc`.
+The key has the form of a token extension's, as spaCy shifts those in `Doc.from_docs` and `Span.as_doc`.
 Offsets count from the key's. The value maps each layer to the bytes of its rows, sorted by `start`.
 """
 
 import bisect
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy
 from numpy.typing import NDArray
-from spacy.strings import hash_string
 from spacy.tokens import Doc
 
 from ..models.rows import Bools
@@ -19,7 +19,7 @@ from .targets import Target
 from .words import Words
 
 _NAME = "dpstruct_parts_v1"
-_KEY = ("._.", _NAME, 0, None)
+_KEY: Any = ("._.", _NAME, 0, None)
 _ROW = numpy.dtype(
     [
         ("start", "<i4"),
@@ -43,11 +43,11 @@ def _likeliest_keys_first(doc: Doc) -> Iterator[Any]:
 
 
 def _author(name: str) -> int:
-    return hash_string(name) % (2**32 - 1) + 1
+    return zlib.crc32(name.encode()) or 1
 
 
 def rows_at(doc: Doc, layer: str, start: int) -> Iterator[tuple[int, numpy.void]]:
-    """The end offset and row of each part that starts at a character. A `layer` of "spans" means any group."""
+    """The end offset and row of each part that starts at a character. The layer "spans" is any group."""
     for key in _likeliest_keys_first(doc):
         for name, data in doc.user_data[key].items():
             if name.partition(":")[0] == layer:
@@ -77,6 +77,10 @@ def _recorded(target: Target, words: Words, parts: Parts) -> NDArray[numpy.void]
 
 def authored_by(name: str, target: Target, words: Words, parts: Parts) -> Bools:
     return _recorded(target, words, parts)["author"] == _author(name)
+
+
+def confidences(target: Target, words: Words, parts: Parts) -> NDArray[numpy.float32]:
+    return _recorded(target, words, parts)["labelled"]
 
 
 def record(name: str, target: Target, words: Words, parts: Parts) -> None:

@@ -1,4 +1,4 @@
-"""Scores by each field's standard: conlleval for spans, CoNLL 2018 for tags, sentences and arcs, EVALB for trees."""
+"""Scores by each field's standard: conlleval for spans, EVALB for trees and CoNLL 2018 for the rest."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable

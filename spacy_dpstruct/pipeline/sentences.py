@@ -17,7 +17,7 @@ def read_starts(words: Words) -> NDArray[numpy.int64]:
     """By word: 1 where a sentence is known to start, -1 where none does, and 0 where it is open."""
     flags, deps = words.of_tokens([SENT_START, DEP]).view(numpy.int64).T
     parsed = count_within(deps[words.tokens] != 0, words.offsets[:-1], words.offsets[1:])
-    for number in numpy.flatnonzero((parsed > 0) & (parsed < numpy.diff(words.offsets))):
+    for number in numpy.flatnonzero((parsed > 0) & (parsed < numpy.diff(words.offsets))).tolist():
         _distrust_partial_parse(
             words.docs[number], flags[words.token_offsets[number] : words.token_offsets[number + 1]]
         )
@@ -48,7 +48,7 @@ def inside_entities(words: Words) -> Bools:
 
 
 def fill_starts(words: Words, flags: Ints, unbroken: tuple[Ints, Ints]) -> Bools:
-    """Settle open boundaries by spaCy's punctuation rules, but never inside an entity or an `unbroken` range."""
+    """Settle open boundaries by spaCy's rules, but never inside an entity or an `unbroken` range."""
     starts, is_open = flags == 1, flags == 0
     if is_open.any():
         guesses = numpy.array([guess for doc in _RULES.predict(words.docs) for guess in doc], dtype=bool)

@@ -11,10 +11,9 @@ from .words import Words
 
 def check_vectors(name: str, words: Words, vectors: Tensor) -> None:
     """vectors: [tokens, width]. A listener gives zeros for what its encoder did not read."""
-    suspects = (vectors[:, 0] == 0) & (vectors[:, -1] == 0)
-    if not (suspects.cpu().numpy() & words.is_word).any():
+    empty = torch.linalg.vector_norm(vectors.detach(), dim=1).cpu().numpy()[words.tokens] == 0
+    if not empty.any():
         return
-    empty = (~torch.any(vectors != 0, dim=1)).cpu().numpy()[words.tokens]
     strings = words.docs[0].vocab.strings
     # A transformer has no word piece for characters such as U+200B, and need not have.
     lost = [
@@ -22,12 +21,12 @@ def check_vectors(name: str, words: Words, vectors: Tensor) -> None:
     ]
     if lost and empty.all():
         raise ValueError(
-            f"{name!r} got no vectors from the encoder that it listens to. Run that component on the Doc first "
+            f"{name!r} got no vectors from the encoder that it listens to. Run that on the Doc first "
             "(in training, list it in annotating_components), or use nlp.replace_listeners before sourcing."
         )
     if lost:
         warnings.warn(
-            f"{name!r} got zero vectors for {len(lost)} words, such as {lost[0][:40]!r}. A transformer drops what "
-            "exceeds its limit of word pieces: make the window of its get_spans smaller.",
+            f"{name!r} got zero vectors for {len(lost)} words, such as {lost[0][:40]!r}. "
+            "A transformer drops what exceeds its limit of word pieces: make its get_spans window smaller.",
             stacklevel=2,
         )

@@ -21,7 +21,7 @@ class Words:
         self.doc_sizes = [len(doc) for doc in docs]
         self.token_offsets = offsets_of(self.doc_sizes)
         self.is_word: Bools = self.of_tokens(IS_SPACE) == 0
-        self.tokens: Ints = numpy.flatnonzero(self.is_word)
+        self.tokens: Ints = self.is_word.nonzero()[0]
         # For each token, and for the end: the words before it, which is also the number of the next word.
         self.before = offsets_of(self.is_word)
         self.offsets = self.before[self.token_offsets]
@@ -29,13 +29,14 @@ class Words:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def of_tokens(self, attrs: int | list[int]) -> NDArray[numpy.uint64]:
-        return numpy.concatenate([doc.to_array(attrs) for doc in self.docs])
+    def of_tokens(self, attrs: Any) -> NDArray[numpy.uint64]:
+        arrays: list[Any] = [doc.to_array(attrs) for doc in self.docs]
+        return arrays[0] if len(arrays) == 1 else numpy.concatenate(arrays)
 
-    def of_words(self, attrs: int | list[int]) -> NDArray[numpy.uint64]:
+    def of_words(self, attrs: Any) -> NDArray[numpy.uint64]:
         return self.of_tokens(attrs)[self.tokens]
 
-    def write(self, attrs: list[int], values: NDArray[numpy.uint64]) -> None:
+    def write(self, attrs: list[Any], values: NDArray[numpy.uint64]) -> None:
         """values: [tokens, len(attrs)]"""
         for doc, rows in zip(self.docs, split_rows(values, self.doc_sizes), strict=True):
             if len(doc):
@@ -54,7 +55,7 @@ class Words:
 
     def by_doc(self, keys: Ints, rows: Any) -> Iterator[tuple[Doc, int, Any]]:
         """Each Doc, its first token and its share of `rows`, which are sorted by the words in `keys`."""
-        cuts = itertools.pairwise(numpy.searchsorted(keys, self.offsets).tolist())
+        cuts = itertools.pairwise(keys.searchsorted(self.offsets).tolist())
         for doc, token, (start, end) in zip(self.docs, self.token_offsets.tolist(), cuts, strict=False):
             yield doc, token, rows[start:end]
 

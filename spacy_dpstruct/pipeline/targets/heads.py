@@ -53,7 +53,7 @@ class Heads(Target):
 
 
 def _hosts(words: Words, spaces: Ints, starts: Bools) -> Ints:
-    """Whitespace hangs on the word before it in its sentence, or the word after; without one, on its first token."""
+    """Whitespace hangs on its sentence's word before it, or else after it, or else on its first token."""
     sentence = numpy.append(numpy.cumsum(starts), -1)
     tokens = numpy.append(words.tokens, -1)
     previous, following = tokens[words.before[spaces] - 1], tokens[words.before[spaces]]

@@ -1,6 +1,8 @@
 """Labelled spans: a Doc's entities, or one of its span groups."""
 
+import warnings
 from collections import Counter
+from collections.abc import Callable
 
 import numpy
 from spacy.attrs import ENT_ID, ENT_IOB, ENT_KB_ID, ENT_TYPE
@@ -8,6 +10,7 @@ from spacy.tokens import Doc, Span
 from spacy.tokens import SpanGroup as Group
 
 from ...models.rows import Bools
+from ...trees.storage import incomplete_key, is_current
 from ..parts import Known, Note, Parts, covered, in_order, make_parts
 from ..words import Words
 from .base import Target
@@ -19,16 +22,17 @@ def _over_words(words: Words, spans: Parts, notes: Counter[Note]) -> Parts:
     """Spans over tokens to spans over words."""
     spans = spans[spans["second"] > spans["first"]]
     if trimmed := numpy.count_nonzero(~(words.is_word[spans["first"]] & words.is_word[spans["second"] - 1])):
-        notes[Note.TRIMMED] += trimmed
+        notes[Note.TRIMMED] += int(trimmed)
     spans["first"], spans["second"] = words.before[spans["first"]], words.before[spans["second"]]
     return in_order(spans[spans["second"] > spans["first"]])
 
 
-def read_group(words: Words, key: str, notes: Counter[Note]) -> Parts:
+def read_group(words: Words, key: str, notes: Counter[Note], usable: Callable[[Group], bool] = bool) -> Parts:
     rows = [
         (token + span.start, token + span.end, span.label)
         for doc, token in zip(words.docs, words.token_offsets.tolist(), strict=False)
-        for span in doc.spans.get(key, ())
+        if key in doc.spans and usable(doc.spans[key])
+        for span in doc.spans[key]
     ]
     return _over_words(words, make_parts(*zip(*rows, strict=True)), notes) if rows else make_parts()
 
@@ -88,9 +92,14 @@ class SpanGroup(Target):
     def read(self, words: Words) -> Known:
         notes: Counter[Note] = Counter()
         complete = numpy.repeat([self.key in doc.spans for doc in words.docs], numpy.diff(words.offsets))
-        gaps = read_group(words, f"{self.key}_incomplete", Counter())
+        gaps = read_group(words, incomplete_key(self.key), Counter())
         complete[covered(gaps["first"], gaps["second"])] = False
         return Known(read_group(words, self.key, notes), complete, notes=notes)
+
+    def presets(self, words: Words) -> Known:
+        return Known(
+            read_group(words, self.key, Counter(), _still_valid), numpy.zeros(len(words), dtype=bool)
+        )
 
     def write(self, words: Words, parts: Parts, sentence_starts: Bools, *, overwrite: bool) -> None:
         starts, ends = words.tokens[parts["first"]], words.tokens[parts["second"] - 1] + 1
@@ -99,16 +108,24 @@ class SpanGroup(Target):
             words.by_doc(parts["first"], rows), words.by_doc(parts["first"], parts), strict=True
         ):
             spans = [Span(doc, start - token, end - token, label) for start, end, label in own]
-            if self.key in doc.spans and not overwrite:
+            if own_parts["held"].any():
                 _restore_held(doc, self.key, spans, own_parts["held"].tolist())
             scores = own_parts["labelled"]
             self._store(doc, spans, None if numpy.isnan(scores).any() else scores.tolist())
-            doc.spans.pop(f"{self.key}_incomplete", None)
+            doc.spans.pop(incomplete_key(self.key), None)
 
     def _store(self, doc: Doc, spans: list[Span], scores: list[float] | None) -> None:
         doc.spans[self.key] = Group(
             doc, name=self.key, spans=spans, attrs={} if scores is None else {"scores": scores}
         )
+
+
+def _still_valid(group: Group) -> bool:
+    if not (valid := is_current(group)):
+        warnings.warn(
+            f"doc.spans[{group.name!r}] is replaced whole: the Doc was retokenized since.", stacklevel=2
+        )
+    return valid
 
 
 def _restore_held(doc: Doc, key: str, spans: list[Span], held: list[bool]) -> None:

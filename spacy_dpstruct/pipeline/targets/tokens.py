@@ -86,7 +86,7 @@ class SentenceStarts(Target):
         changed = count_within(
             read_starts(words) == numpy.where(starts, -1, 1), words.offsets[:-1], words.offsets[1:]
         )
-        for number in numpy.flatnonzero(changed):
+        for number in numpy.flatnonzero(changed).tolist():
             doc = words.docs[number]
             if doc.has_annotation("DEP"):
                 _clear_parse(doc)
@@ -101,5 +101,6 @@ class SentenceStarts(Target):
 def _clear_parse(doc: Doc) -> None:
     # spaCy forgets a token's children only when it is given labelled heads, so every token is a root first.
     roots = numpy.tile(numpy.array([0, doc.vocab.strings["dep"]], dtype=numpy.uint64), (len(doc), 1))
-    doc.from_array([HEAD, DEP], roots)
-    doc.from_array([DEP], numpy.zeros(len(doc), dtype=numpy.uint64))
+    words = Words([doc])
+    words.write([HEAD, DEP], roots)
+    words.write([DEP], numpy.zeros(len(doc), dtype=numpy.uint64))

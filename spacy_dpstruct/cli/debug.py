@@ -1,0 +1,71 @@
+"""`spacy dpstruct debug`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from spacy.cli._util import import_code, parse_config_overrides, show_validation_error
+from spacy.training.initialize import init_nlp
+from spacy.util import load_config, minibatch, resolve_dot_names
+from typer import Argument, Option
+
+from .messages import plain_messages
+from .tables import print_table
+
+_CORPORA = ("train", "dev")
+
+
+def debug(
+    context: typer.Context,
+    config_path: Annotated[Path, Argument(metavar="CONFIG", help="A training config.")],
+    code: Annotated[
+        Path | None, Option("--code", "-c", help="A Python file with registered functions.")
+    ] = None,
+) -> None:
+    """Count what each component would learn from a corpus, and what it could not.
+
+    Takes the overrides of `spacy train`, such as --paths.train and --paths.dev.
+    """
+    from ..pipeline.audit import Audit
+    from ..pipeline.evaluation import our_components, progress
+    from ..pipeline.parts import Note
+
+    overrides = parse_config_overrides(context.args)
+    import_code(code)
+    with plain_messages():
+        with show_validation_error(config_path, hint_fill=False):
+            nlp = init_nlp(load_config(config_path, overrides=overrides))
+        if not (pipes := our_components(nlp)):
+            raise ValueError(
+                f"{config_path} has none of spacy_dpstruct's components. Try `spacy debug data`."
+            )
+        config = nlp.config.interpolate()
+        readers = resolve_dot_names(config, [config["training"][f"{name}_corpus"] for name in _CORPORA])
+        audits = {pipe.name: (Audit(), Audit()) for pipe in pipes}
+        for side, reader in enumerate(readers):
+            for examples in minibatch(progress(reader(nlp), _CORPORA[side], unit=" Docs"), 500):
+                for pipe in pipes:
+                    audits[pipe.name][side].add(nlp, pipe, examples)
+    for name, (train, dev) in audits.items():
+        counts = [
+            ("words", train.words, dev.words),
+            ("sentences", train.sentences, dev.sentences),
+            ("words in the longest sentence", train.longest, dev.longest),
+            ("sentences with no gold", train.without_gold, dev.without_gold),
+            (
+                "annotations misaligned with the tokenizer's tokens",
+                train.lost_to_tokenizer,
+                dev.lost_to_tokenizer,
+            ),
+            *(
+                (note.value, train.notes[note], dev.notes[note])
+                for note in Note
+                if train.notes[note] or dev.notes[note]
+            ),
+        ]
+        labels = [
+            (label, train.labels[label], dev.labels[label])
+            for label, _ in (train.labels + dev.labels).most_common()
+        ]
+        for heading, rows in ((name, counts), (f"labels of {name}", labels)):
+            print_table((heading, *_CORPORA), rows)

@@ -1,0 +1,61 @@
+"""`spacy dpstruct evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import spacy
+import typer
+from typer import Option
+
+from .messages import plain_messages
+from .options import Data, GoldSentences, GoldWords, GpuId, Model
+from .tables import print_table
+
+
+def evaluate(
+    model: Model,
+    data: Data,
+    gold_words: GoldWords = False,
+    gold_sentences: GoldSentences = False,
+    by_label: Annotated[bool, Option(help="Print a table of the labels of each annotation.")] = True,
+    as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
+    output: Annotated[Path | None, Option("--output", "-o", help="Also write the JSON to this file.")] = None,
+    gpu_id: GpuId = -1,
+) -> None:
+    """Score a pipeline on a corpus, with the calibration of its confidences."""
+    from ..pipeline import evaluation
+
+    with plain_messages():
+        if gpu_id >= 0:
+            spacy.require_gpu(gpu_id)
+        nlp = spacy.load(model)
+        examples = evaluation.read_examples(nlp, data, gold_words=gold_words, gold_sentences=gold_sentences)
+        scores = evaluation.evaluate(nlp, examples)
+        given = ("token_",) * gold_words + ("sents_",) * gold_sentences
+        scores = {key: value for key, value in scores.items() if not key.startswith(given)}
+        text = json.dumps(scores, indent=2)
+        if output is not None:
+            output.parent.mkdir(parents=True, exist_ok=True)
+            output.write_text(text + "\n", encoding="utf-8")
+    if as_json:
+        typer.echo(text)
+    else:
+        _print_tables(scores, by_label)
+
+
+def _print_tables(scores: dict[str, Any], by_label: bool) -> None:
+    for key, labels in scores.items():
+        if by_label and key.endswith(("_per_type", "_per_feat")):
+            rows = [(label, *(f"{100 * row[part]:.2f}" for part in "prf")) for label, row in labels.items()]
+            print_table((key, "P", "R", "F"), rows)
+    print_table(
+        ("component", "calibration error", "temperature"),
+        [
+            (name, f"{row['error']:.4f}", f"{row['temperature']:.2f}")
+            for name, row in scores["calibration"].items()
+        ],
+    )
+    shares = {key: value for key, value in scores.items() if isinstance(value, float) and key != "speed"}
+    totals = [(key, f"{100 * value:.2f}") for key, value in shares.items()]
+    print_table(("score", ""), [*totals, ("words a second", f"{scores['speed']:,.0f}")])

@@ -1,0 +1,14 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Model = Annotated[str, Argument(metavar="MODEL", help="A pipeline's folder or package name.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="A .spacy file, or a folder of them.")]
+GoldWords = Annotated[bool, Option("--gold-words", help="Use the corpus's tokens, not the tokenizer's.")]
+GoldSentences = Annotated[
+    bool, Option("--gold-sentences", help="Give each gold sentence as a Doc of its own.")
+]
+GpuId = Annotated[int, Option("--gpu-id", "-g", help="The GPU to use, or -1 for the CPU.")]

@@ -1,0 +1,78 @@
+"""A whole pipeline on a corpus: its scores, and a temperature for each of our components."""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy
+from spacy.attrs import SENT_START
+from spacy.language import Language
+from spacy.scorer import Scorer
+from spacy.tokens import Doc
+from spacy.training import Example
+from tqdm import tqdm
+
+from .base import StructuredPipe
+from .calibration import SEARCH_STEPS, fit_temperature, reliability
+from .corpus import cut, read_docs, unannotated
+
+
+def progress(items: Iterable[Any] | None, description: str, **options: Any) -> Any:
+    """A bar on standard error, if that is a terminal."""
+    return tqdm(items, desc=description, disable=None, leave=False, **options)
+
+
+def our_components(nlp: Language) -> list[StructuredPipe]:
+    return [pipe for _, pipe in nlp.pipeline if isinstance(pipe, StructuredPipe)]
+
+
+def read_examples(nlp: Language, path: Path, *, gold_words: bool, gold_sentences: bool) -> list[Example]:
+    """With `gold_sentences`, each sentence is a Doc of its own, marked as one sentence."""
+    examples = []
+    for whole in progress(read_docs(nlp, path), "Reading", unit=" Docs"):
+        given = gold_sentences and whole.has_annotation("SENT_START")
+        for reference in cut(whole, lambda: 1) if given else [whole]:
+            doc = unannotated(nlp, reference, gold_words=gold_words or whole.has_unknown_spaces)
+            if given:
+                _copy_sentence_starts(reference, doc)
+            examples.append(Example(doc, reference))
+    if not examples:
+        raise ValueError(f"{path} holds no text.")
+    return examples
+
+
+def _copy_sentence_starts(reference: Doc, doc: Doc) -> None:
+    # A Doc has several sentences only where a gold span joins them.
+    starts = {token.idx for token in reference if token.is_sent_start}
+    flags = numpy.array([1 if token.i == 0 or token.idx in starts else -1 for token in doc])
+    doc.from_array([SENT_START], flags.view(numpy.uint64))  # type: ignore[arg-type]
+
+
+def evaluate(nlp: Language, examples: list[Example]) -> dict[str, Any]:
+    """Annotate the examples and score them. `calibration` holds each of our components' reliability."""
+    started = time.perf_counter()
+    docs = progress(nlp.pipe(example.predicted for example in examples), "Annotating", total=len(examples))
+    examples = [Example(doc, example.reference) for doc, example in zip(docs, examples, strict=True)]
+    seconds = time.perf_counter() - started
+    scores = {key: value for key, value in Scorer(nlp).score(examples).items() if value not in (None, {})}
+    scores["speed"] = sum(len(example.predicted) for example in examples) / seconds
+    scores["calibration"] = {
+        pipe.name: result for pipe in our_components(nlp) if (result := reliability(pipe, examples))
+    }
+    return scores
+
+
+def calibrate(nlp: Language, examples: list[Example]) -> list[str]:
+    """Fit temperatures in place, each on what the components before it wrote. Returns those fitted."""
+    fitted = []
+    examples = [Example(example.predicted.copy(), example.reference) for example in examples]
+    for name, pipe in nlp.pipeline:
+        if isinstance(pipe, StructuredPipe):
+            with progress(None, f"Fitting {name}", total=SEARCH_STEPS) as bar:
+                if fit_temperature(pipe, examples, bar.update):
+                    fitted.append(name)
+        with nlp.select_pipes(enable=name):
+            docs = list(nlp.pipe(example.predicted for example in examples))
+        examples = [Example(doc, example.reference) for doc, example in zip(docs, examples, strict=True)]
+    return fitted

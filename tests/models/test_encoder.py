@@ -1,0 +1,104 @@
+"""The encoder against plain torch, and the promises it makes about batching."""
+
+import numpy
+import pytest
+import spacy
+import torch
+from thinc.api import Adam, set_dropout_rate
+
+from spacy_dpstruct.models.bilstm import BiLSTM
+from spacy_dpstruct.models.dropout import Dropout
+from spacy_dpstruct.models.embed import build_feature_embed
+from spacy_dpstruct.models.schedule import linear_decay
+
+
+def make_bilstm(width=12, window=50, context=0):
+    torch.manual_seed(0)
+    module = BiLSTM(inputs=5, width=width, depth=2, window=window, context=context)
+    module.dropout.p = 0.0
+    return module
+
+
+def alone(module, words):
+    for layer in module.layers:
+        words, _ = layer(torch.nn.functional.pad(words, (0, 1)))
+    return module.norm(words)
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("width", [12, 32])
+@pytest.mark.parametrize("lengths", [[6], [1, 9, 0, 4, 4, 2, 7, 1], [40] * 60 + [3]])
+def test_sequences_in_a_batch_do_not_see_each_other(training, width, lengths):
+    module = make_bilstm(width).train(training)
+    words = 3 * torch.randn(sum(lengths), 5)
+    with torch.no_grad():
+        expected = torch.cat([alone(module, own) for own in words.split(lengths) if len(own)])
+        torch.testing.assert_close(module(words, numpy.array(lengths)), expected, atol=5e-5, rtol=0)
+
+
+def test_gradients_equal_those_of_sequences_read_alone():
+    module, lengths = make_bilstm(), [2, 9, 4, 1]
+    words, weights = torch.randn(16, 5, requires_grad=True), torch.randn(16, 12)
+    inputs = [words, *module.parameters()]
+    batched = torch.autograd.grad((module(words, numpy.array(lengths)) * weights).sum(), inputs)
+    states = torch.cat([alone(module, own) for own in words.split(lengths)])
+    torch.testing.assert_close(
+        batched, torch.autograd.grad((states * weights).sum(), inputs), atol=1e-4, rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_a_long_sequence_is_read_in_windows_with_context(training):
+    module, words = make_bilstm(window=10, context=3).train(training), torch.randn(30, 5)
+    with torch.no_grad():
+        expected = [
+            alone(module, words[:13])[:10],
+            alone(module, words[7:23])[3:13],
+            alone(module, words[17:])[3:],
+        ]
+        torch.testing.assert_close(module(words, numpy.array([30])), torch.cat(expected), atol=5e-5, rtol=0)
+
+
+def trained_embed(text, **options):
+    nlp = spacy.blank("en")
+    model = build_feature_embed(8, **options).initialize(X=[nlp(text)])
+    (vectors,), backprop = model([nlp(text)], is_train=True)
+    backprop([numpy.random.default_rng(0).normal(size=vectors.shape).astype("float32")])
+    model.finish_update(Adam(0.01))
+    return model, lambda text: model.predict([nlp(text)])[0]
+
+
+def test_unseen_features_add_nothing_and_are_not_learnt_in_prediction():
+    model, embed = trained_embed("owls hunt\nmice")
+    saved = model.to_bytes()
+    assert (embed("ЖЖ") == embed("猫")).all() and (embed("owls") != embed("bowls")).any()
+    assert (embed("a\nmice")[2] != embed("a mice")[1]).any()
+    assert model.to_bytes() == saved
+
+
+def test_a_full_table_takes_no_more_features():
+    model, embed = trained_embed("owls 1984", max_rows=11)
+    assert len(model.shims[0].module.table.rows) == 11 and embed("owls").any() and not embed("1984").any()
+
+
+def test_rare_words_are_hidden_more_often_than_common_ones():
+    torch.manual_seed(0)
+    nlp = spacy.blank("en")
+    doc = nlp(" ".join("the " + a + b + c for a in "abcde" for b in "fghij" for c in "klmno"))
+    model, embed = trained_embed(doc.text)
+    set_dropout_rate(model, 0.1)
+    changed = (model([doc], is_train=True)[0][0] != embed(doc.text)).any(1)
+    assert changed[1::2].mean() > changed[::2].mean() + 0.1
+
+
+def test_dropout_keeps_the_mean():
+    torch.manual_seed(0)
+    output = Dropout(0.25)(torch.ones(99_999))
+    assert output.unique().tolist() == pytest.approx([0, 4 / 3]) and output.mean() == pytest.approx(
+        1, abs=0.01
+    )
+
+
+def test_the_rate_decays_only_towards_a_known_end():
+    assert [rate for rate, _ in zip(linear_decay(1.0, 2), range(4), strict=False)] == [1.0, 0.5, 0.0, 0.0]
+    assert next(linear_decay(1.0, 0)) == next(linear_decay(1.0, "${training.max_steps}")) == 0.25

@@ -1,0 +1,42 @@
+"""Imports run one way, and every registered name has an entry point."""
+
+import ast
+import importlib.metadata
+import re
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "spacy_dpstruct"
+LAYERS = ["cli", "pipeline", "formats", "trees", "models", "nn", "structures", "kernels"]
+
+
+def imports(file):
+    package = ["spacy_dpstruct", *file.relative_to(PACKAGE).parts[:-1]]
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) + 1 - node.level] if node.level else []
+            yield from ([*base, *(node.module.split(".") if node.module else []), a.name] for a in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_lower_ones(layer):
+    files = [*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")]
+    assert files
+    for file in files:
+        for name in imports(file):
+            assert name[0] != "spacy_dpstruct" or name[1] in LAYERS[LAYERS.index(layer) :], (file, name)
+            assert name[0] not in ("spacy", "thinc") or layer not in ("nn", "structures", "kernels"), (
+                file,
+                name,
+            )
+
+
+def test_every_registered_name_has_an_entry_point():
+    source = "".join(file.read_text(encoding="utf-8") for file in PACKAGE.rglob("*.py"))
+    registered = set(re.findall(r'@(?:registry\.\w+|Language\.factory)\(\s*"([^"]+)"', source))
+    points = importlib.metadata.distribution("spacy_dpstruct").entry_points
+    assert registered == {point.name for point in points if point.group != "spacy_cli"}
+    assert all(point.load() for point in points)
