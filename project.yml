@@ -31,6 +31,7 @@ directories: [corpus, training, metrics, packages]
 
 workflows:
   all: [convert, train, evaluate, package]
+  compare: [convert, benchmark]
 
 # No command lists outputs, so none is ever skipped: the lock file sees neither the files that the variables
 # name nor the plugin's code, and would keep stale results.
@@ -61,3 +62,9 @@ commands:
     deps: [training/model-best]
     script:
       - python -m scripts.package
+
+  - name: benchmark
+    help: Train stock spaCy and our config on a treebank or an entity corpus, and print them side by side
+    deps: [corpus/train.spacy]
+    script:
+      - python benchmarks/pipelines/compare.py corpus training/benchmark

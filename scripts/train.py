@@ -4,14 +4,11 @@ import argparse
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from spacy.cli.train import train
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import DocBin
 from spacy.util import load_config
-from spacy.vocab import Vocab
 
 from .convert import DEFAULTS, OUTPUT
 
@@ -44,19 +41,6 @@ def schedule(max_steps: int, *, words: int, config_steps: int) -> dict[str, int]
     }
 
 
-def without_fine_tagger(config: Mapping[str, Any], docs: Iterable[Doc]) -> dict[str, Any]:
-    """Overrides that leave out the tagger of XPOS where, as in many UD treebanks, there is only UPOS."""
-    pipeline = config.get("nlp", {}).get("pipeline", [])
-    targets = {name: config["components"][name].get("target") for name in pipeline}
-    if not {"tag", "pos"} <= set(targets.values()) or any(doc.has_annotation("TAG") for doc in docs):
-        return {}
-    print("The corpus has no fine-grained tags (XPOS), so their tagger is left out.")
-    overrides: dict[str, Any] = {"nlp.pipeline": [name for name in pipeline if targets[name] != "tag"]}
-    if "score_weights" in config.get("training", {}):
-        overrides["training.score_weights.tag_acc"] = None
-    return overrides
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--config", default="")
@@ -77,7 +61,6 @@ def main() -> None:
         "paths.dev": str(OUTPUT / "dev.spacy"),
         **({"nlp.lang": defaults["lang"]} if defaults["lang"] else {}),
         **schedule(args.max_steps, words=sum(map(len, corpus.tokens)), config_steps=config_steps),
-        **without_fine_tagger(config, corpus.get_docs(Vocab())),
     }
     print(f"Training {path} with {json.dumps(overrides)}")
     train(path, "training", overrides=overrides)

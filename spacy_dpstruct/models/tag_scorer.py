@@ -28,10 +28,10 @@ class Transitions(nn.Module):
 
 
 def output_layer(inputs: int, outputs: int, *, bias: bool = True) -> nn.Linear:
-    """A linear layer that starts with no preference."""
+    """A linear layer that starts with next to no preference. With none, zero embeddings might never move."""
     layer = nn.Linear(inputs, outputs, bias=bias)
     for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
+        parameter.data *= 0.01
     return layer
 
 

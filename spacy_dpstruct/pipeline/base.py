@@ -144,7 +144,7 @@ class StructuredPipe(LabelledPipe):
         pieces = Pieces(starts, self._settings.max_length)
         known.notes[Note.TOO_LONG] += len(pieces.cut_sentences)
         known.wrong = known.wrong[~pieces.crossed_by(known.wrong["first"], known.wrong["second"])]
-        informed = pieces.informed_by(known)
+        informed = pieces.informed_by(known) if self.labels else pieces.starts[:0]
         if self._settings.entity_rate is not None:
             known.complete[:] = False
         self._fit(known, pieces)
@@ -171,7 +171,7 @@ class StructuredPipe(LabelledPipe):
 
     @torch.no_grad()
     def predict(self, docs: Iterable[Doc]) -> Prediction | None:
-        if not (docs := list(docs)):
+        if not (docs := list(docs)) or self.cfg.get("idle"):
             return None
         batch = self._presets(docs)
         found = []

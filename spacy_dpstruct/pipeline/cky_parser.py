@@ -129,8 +129,7 @@ class CKYParser(ParserPipe):
             return parts
         held = set(batch.held[["first", "second"]].tolist())
         loose = [sentence for sentence in batch.pieces.cut_sentences if sentence not in held]
-        for start, end in loose:
-            self._warn_of_cut(batch, start, end)
+        self._warn_of_cuts(batch, loose)
         # A held bracket across a cut was no constraint, so it wins over the brackets that it crosses.
         for start, end in held:
             if batch.pieces.of_word[start] != batch.pieces.of_word[end - 1]:

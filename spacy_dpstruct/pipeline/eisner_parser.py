@@ -64,12 +64,14 @@ class EisnerParser(ParserPipe):
             refuse_cycles(batch.words, parts)
         if batch.pieces.cut_sentences:
             parts = in_order(parts)
+        joined = []
         for start, end in batch.pieces.cut_sentences:
             arcs = parts[start:end]
             roots = numpy.flatnonzero(arcs["first"] == arcs["second"])
             if len(roots) > 1:
-                self._warn_of_cut(batch, start, end)
+                joined.append((start, end))
                 root = roots[arcs["held"][roots].argmax()]
                 others = roots[roots != root]
                 arcs[others] = make_parts(start + others, start + root, UNSPECIFIED)
+        self._warn_of_cuts(batch, joined)
         return parts

@@ -51,6 +51,7 @@ def _copy_sentence_starts(reference: Doc, doc: Doc) -> None:
 
 def evaluate(nlp: Language, examples: list[Example]) -> dict[str, Any]:
     """Annotate the examples and score them. `calibration` holds each of our components' reliability."""
+    nlp(examples[0].predicted.copy())  # loads the kernels, which is no part of the speed
     started = time.perf_counter()
     docs = progress(nlp.pipe(example.predicted for example in examples), "Annotating", total=len(examples))
     examples = [Example(doc, example.reference) for doc, example in zip(docs, examples, strict=True)]

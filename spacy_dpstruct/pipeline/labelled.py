@@ -1,10 +1,14 @@
 """The life of a component apart from inference: its labels, its initialisation, and saving it."""
 
 import contextlib
+import functools
+import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
+import torch
 from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc
@@ -22,6 +26,13 @@ from .targets import Target, make_target
 from .words import Words
 
 FORMAT = 1
+
+
+@functools.cache
+def _use_one_thread_after_fork() -> None:
+    # A forked `n_process` worker would wait for ever for the OpenMP threads that only its parent has.
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 class LabelledPipe(TrainablePipe):
@@ -55,6 +66,7 @@ class LabelledPipe(TrainablePipe):
         }
         self._index_labels()
         register_confidences()
+        _use_one_thread_after_fork()
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -83,7 +95,9 @@ class LabelledPipe(TrainablePipe):
         """Add a label, at any time. A trained component keeps its predictions until it is trained further."""
         if not self._add_labels([label]):
             return 0
-        if self._shim.built:
+        if self.cfg.get("idle"):
+            self._build(0)
+        elif self._shim.built:
             self._shim.add_outputs(self._outputs())
         return 1
 
@@ -106,13 +120,22 @@ class LabelledPipe(TrainablePipe):
                 : 10 - len(sample)
             ]
         self._add_labels(sorted(found) if labels is None else labels)
-        if not self.labels or not sample:
-            raise ValueError(
-                f"{self.name!r} has no labels: the training data has no {self._target.description}. "
-                "Train on a corpus that has them, call add_label first, or remove the component."
-            )
         self.cfg.pop("temperature", None)
-        self.model.initialize(X=sample)
+        self.model.initialize(X=sample or [Doc(self.vocab, ["x"])])
+        if self.labels:
+            self._build(widest)
+            return
+        # A config for several layers should serve a corpus that lacks one, as many treebanks lack XPOS.
+        problem = f"{self.name!r} has no labels: the training data has no {self._target.description}."
+        if nlp is None or not any(
+            isinstance(pipe, LabelledPipe) and pipe is not self for _, pipe in nlp.pipeline
+        ):
+            raise ValueError(f"{problem} Train on a corpus that has them, or call add_label first.")
+        warnings.warn(f"{problem} It will leave Docs as they are.", stacklevel=2)
+        self.cfg["idle"] = True
+
+    def _build(self, widest: int) -> None:
+        self.cfg.pop("idle", None)
         inputs = self.model.get_ref("tok2vec").get_dim("nO")
         self._shim.build(inputs=inputs, outputs=self._outputs(), **self._other_sizes(widest))
 

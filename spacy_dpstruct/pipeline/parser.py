@@ -34,9 +34,13 @@ class ParserPipe(StructuredPipe):
     def _marginals_at(self, marginals: Tensor, chart: Chart, cells: Cells) -> numpy.ndarray:
         return marginals[tuple(chart.tensor(numpy.stack(cells)))].clamp(0.0, 1.0).cpu().numpy()
 
-    def _warn_of_cut(self, batch: Batch, start: int, end: int) -> None:
+    def _warn_of_cuts(self, batch: Batch, sentences: list[tuple[int, int]]) -> None:
+        if not sentences:
+            return
+        start, end = sentences[0]
+        others = f", and {len(sentences) - 1} more" if len(sentences) > 1 else ""
         warnings.warn(
             f"{self.name!r} parses a sentence of {end - start} words in pieces under one root, because its "
-            f"max_length is {self._settings.max_length}: {batch.words.quote(start, end)}",
+            f"max_length is {self._settings.max_length}: {batch.words.quote(start, end)}{others}",
             stacklevel=2,
         )

@@ -138,12 +138,14 @@ def same_tokens(first: Span, second: Span) -> bool:
 def is_current(group: SpanGroup) -> bool:
     """Whether a group's spans still cover the characters that they were made over."""
     doc = group.doc
+    try:
+        spans = [span for span in group if span.start < span.end]
+    except IndexError:  # a span reaches past the Doc's end
+        return False
     return all(
-        span.end <= len(doc)
-        and span.start_char == doc[span.start].idx
+        span.start_char == doc[span.start].idx
         and span.end_char == doc[span.end - 1].idx + len(doc[span.end - 1])
-        for span in group
-        if span.start < span.end
+        for span in spans
     )
 
 

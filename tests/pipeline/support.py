@@ -104,6 +104,14 @@ def scramble(pipe):
     return pipe
 
 
+def flattened(pipe):
+    """The scorer's module, with every score at zero."""
+    module = pipe.model.get_ref("scorer").shims[0].module
+    for parameter in module.parameters():
+        parameter.data.zero_()
+    return module
+
+
 def spans_of(spans):
     return [(span.start, span.end, span.label_) for span in spans]
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from spacy_dpstruct.cli import app
 
-from .support import ROOT, annotations, build, gold, with_spans
+from .support import ROOT, annotations, build, flattened, gold, with_spans
 
 
 def run(*arguments, code=0):
@@ -35,7 +35,7 @@ def test_evaluate_gives_every_score_as_tables_and_json(project, model_path, tmp_
 def test_calibrate_finds_the_temperature_of_a_known_error_rate(tmp_path):
     """The model gives A odds of e**4 everywhere, and is right 4 times in 5: the temperature is 4 / log 4."""
     nlp, _ = build("tag", references=lambda vocab: [Doc(vocab, ["x", "x"], tags=["A", "B"])])
-    nlp.get_pipe("tag").model.get_ref("scorer").shims[0].module.emissions.bias.data[0] = 4.0
+    flattened(nlp.get_pipe("tag")).emissions.bias.data[0] = 4.0
     nlp.to_disk(tmp_path / "model")
     tags = random.Random(0).sample(["A"] * 400 + ["B"] * 100, 500)
     DocBin(docs=[Doc(nlp.vocab, ["x"] * 500, tags=tags)]).to_disk(data := tmp_path / "dev.spacy")

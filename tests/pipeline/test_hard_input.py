@@ -17,6 +17,7 @@ from .support import (
     build,
     confidences,
     examples_of,
+    flattened,
     gold,
     loss_of,
     spans_of,
@@ -142,7 +143,7 @@ def test_long_overfitting_keeps_the_loss_and_confidences_in_range(variant):
 def test_emissions_that_prefer_illegal_tags_still_give_spans():
     nlp, _ = build("crf_ents")
     pipe = nlp.get_pipe("crf_ents")
-    bias = pipe.model.get_ref("scorer").shims[0].module.emissions.bias.data
+    bias = flattened(pipe).emissions.bias.data
     bias[[2, 6]] = 50.0  # inside, for both labels
     alternatives = pipe.kbest(nlp.make_doc("a b c"), 100)
     assert spans_of(alternatives[0][0].ents)[0][:2] == (0, 3)
@@ -152,7 +153,7 @@ def test_emissions_that_prefer_illegal_tags_still_give_spans():
 
 def test_confidence_is_the_marginal_of_the_returned_path_not_of_the_likeliest_tag():
     nlp, _ = build("tag", references=lambda vocab: [Doc(vocab, ["a", "b"], tags=["A", "B"])])
-    pairs = nlp.get_pipe("tag").model.get_ref("scorer").shims[0].module.transitions.pairs
+    pairs = flattened(nlp.get_pipe("tag")).transitions.pairs
     pairs.data = pairs.new_tensor([[0.4, 1e-9], [0.3, 0.3]]).log()
     doc = nlp("a b")
     assert [t.tag_ for t in doc] == ["A", "A"]

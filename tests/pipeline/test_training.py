@@ -224,6 +224,20 @@ def test_a_corpus_without_the_layer_is_refused():
         build("semi_ents", references=lambda vocab: [Doc(vocab, ["Owls"], tags=["NNS"])])
 
 
+@pytest.mark.parametrize("variant", ["pos", "semi_ents", "trees"])
+def test_beside_others_a_component_without_gold_is_idle_until_it_has_a_label(variant, tmp_path):
+    with pytest.warns(UserWarning, match="leave Docs as they are"):
+        nlp, examples = build(
+            "tag", variant, listen=True, references=lambda v: [Doc(v, ["Owls"], tags=["NNS"])]
+        )
+    assert train(nlp, examples, steps=2)[variant] == 0
+    nlp.to_disk(tmp_path)
+    nlp = spacy.load(tmp_path)
+    assert annotations(nlp("Owls")) == annotations(examples[0].reference)
+    assert nlp.get_pipe(variant).add_label("NOUN")
+    assert nlp.get_pipe(variant).kbest(nlp("Owls"), 1)
+
+
 def test_different_texts_are_refused():
     nlp, _ = build("tag")
     example = Example(nlp.make_doc("( owls"), Doc(nlp.vocab, ["-LRB-", "owls"], tags=[".", "NNS"]))

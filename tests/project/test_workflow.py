@@ -8,11 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from spacy.tokens import Doc
-from spacy.util import load_config, load_model_from_config
-from spacy.vocab import Vocab
 
-from scripts.train import schedule, without_fine_tagger
+from scripts.train import schedule
 
 ROOT = Path(__file__).parents[2]
 
@@ -98,13 +95,3 @@ def test_only_a_small_corpus_shortens_the_configs_schedule():
     assert schedule(0, words=1400, config_steps=6000)["training.max_steps"] == 300
     assert schedule(0, words=200_000, config_steps=6000) == {}
     assert schedule(0, words=1400, config_steps=20) == {}
-
-
-def test_a_treebank_without_xpos_trains_the_other_components():
-    path = ROOT / "configs/dependencies.cfg"
-    config = load_config(path)
-    assert without_fine_tagger(config, [Doc(Vocab(), words=["Rain"], pos=["NOUN"], tags=["NN"])]) == {}
-    overrides = without_fine_tagger(config, [Doc(Vocab(), words=["Rain"], pos=["NOUN"])])
-    nlp = load_model_from_config(load_config(path, overrides), auto_fill=True)
-    assert set(config["nlp"]["pipeline"]) - set(nlp.pipe_names) == {"crf_tagger"}
-    assert nlp.config["training"]["score_weights"]["tag_acc"] is None
