@@ -7,7 +7,7 @@ TEXT ?= Anna Berg said that Halden Bank will open a new office in Madrid on Frid
 
 VENV_PYTHON := $(VENV)/bin/python
 
-.PHONY: run test lint
+.PHONY: run test gpu lint
 
 run: $(VENV)/.installed
 	$(VENV_PYTHON) -m spacy project run all
@@ -15,6 +15,11 @@ run: $(VENV)/.installed
 
 test: $(VENV)/.installed-test
 	$(VENV_PYTHON) -m pytest
+
+# Needs a GPU, and CuPy in the environment: see docs/gpu.md.
+gpu: $(VENV)/.installed-test
+	$(VENV_PYTHON) -m pytest -m gpu -rs
+	$(VENV_PYTHON) -m benchmarks.decoders --device cuda
 
 lint: $(VENV)/.installed-lint
 	$(VENV_PYTHON) -m ruff check .
