@@ -28,13 +28,21 @@ import torch
 from torch import Tensor
 
 
-class Problem(NamedTuple):
-    """A batch whose shapes have been checked. Kernels never write to it."""
-
-    scores: tuple[Tensor, ...]  # contiguous, detached, on one device, all float32 or all float64
+class _Fields(NamedTuple):
+    scores: tuple[Tensor, ...]  # contiguous, on one device, all float32 or all float64; no graph is recorded
     lengths: Tensor  # [B] int64 within 0..T, on the same device
     single_root: bool = True  # eisner
     null_label: int = -1  # cky: the label that no left child wider than a word may have; -1 for none
+
+
+class Problem(_Fields):
+    """A batch whose shapes have been checked. Kernels never write to it."""
+
+    def arrays(self) -> tuple[list[Any], Any]:
+        """NumPy views of a CPU batch's scores and lengths, made once, as each takes microseconds."""
+        if not hasattr(self, "_arrays"):
+            self._arrays = [each.numpy() for each in self.scores], self.lengths.numpy()
+        return self._arrays
 
 
 class Kernels(Protocol):

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -57,7 +58,8 @@ def checked_lengths(lengths: Lengths, batch: int, size: int, device: torch.devic
         raise ValueError(
             f"lengths must lie between 0 and {size}, the words that the scores cover; got {wrong}"
         )
-    return lengths.to(device, non_blocking=lengths.is_cpu, copy=True)
+    lengths = torch.from_numpy(np.array(values, np.int64))
+    return lengths if lengths.device == device else lengths.to(device, non_blocking=True)
 
 
 def positive(name: str, value: int) -> int:

@@ -1,29 +1,52 @@
-"""The kernels' hand-written backward passes, as one autograd node."""
+"""The kernels' hand-written backward passes, as one autograd node.
 
+On the CPU the arithmetic around the kernels is NumPy's: a dozen small torch operations cost as much as a
+kernel.
+"""
+
+import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..kernels import Kernels, Problem
+
+_NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64}
+_LOWEST = {dtype: torch.finfo(dtype).min for dtype in _NUMPY_TYPES}
 
 
 def evaluate(
     kernels: Kernels, problem: Problem, structure: Tensor | None, normalise: bool, keep: bool
 ) -> tuple[Tensor, Any]:
     """The log-partition (no structure), the structure's score, or its log-probability (`normalise`)."""
-    state = None
+    dtype = problem.scores[0].dtype
     if structure is None:
-        value, state = kernels.inside(problem, keep)
-    elif normalise:
         log_partition, state = kernels.inside(problem, keep)
-        # The floor makes -inf less -inf come out as -inf.
-        value = kernels.score(problem, structure) - log_partition.clamp(
-            min=torch.finfo(log_partition.dtype).min
-        )
-    else:
-        value = kernels.score(problem, structure)
-    return value.to(problem.scores[0].dtype, copy=True), state
+        return log_partition.to(dtype, copy=True), state
+    if not normalise:
+        return kernels.score(problem, structure).to(dtype), None
+    log_partition, state = kernels.inside(problem, keep)
+    score = kernels.score(problem, structure)
+    # The floor makes -inf less -inf come out as -inf.
+    if score.is_cpu:
+        difference = score.numpy() - np.maximum(log_partition.numpy(), _LOWEST[log_partition.dtype])
+        return torch.from_numpy(difference.astype(_NUMPY_TYPES[dtype])), state
+    return (score - log_partition.clamp(min=_LOWEST[log_partition.dtype])).to(dtype), state
+
+
+def _impossible(values: Tensor) -> Tensor | None:
+    """Which values are -inf; None if none is and that is cheap to tell."""
+    return None if values.is_cpu and -math.inf not in values.tolist() else values.isneginf()
+
+
+def _both_signs(weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Contiguous `weights` and `-weights`."""
+    if weights.is_cpu:
+        array = weights.numpy().copy()
+        return torch.from_numpy(array), torch.from_numpy(-array)
+    return weights.contiguous(), -weights
 
 
 class Evaluate(torch.autograd.Function):
@@ -34,7 +57,7 @@ class Evaluate(torch.autograd.Function):
         kernels, problem, structure, normalise = call
         value, ctx.state = evaluate(kernels, problem, structure, normalise, keep=True)
         ctx.call = call
-        ctx.impossible = None if structure is None else value.isneginf()
+        ctx.impossible = None if structure is None else _impossible(value)
         ctx.save_for_backward(structure, *scores)
         return value
 
@@ -46,9 +69,11 @@ class Evaluate(torch.autograd.Function):
         structure, *scores = ctx.saved_tensors  # raises if one has been changed in place since
         if structure is None:
             return None, *kernels.outside(problem, ctx.state, weights.contiguous())
-        weights = weights.masked_fill(ctx.impossible, 0)
+        if ctx.impossible is not None:
+            weights = weights.masked_fill(ctx.impossible, 0)
+        weights, opposite = _both_signs(weights)
         if normalise:
-            gradients = kernels.outside(problem, ctx.state, -weights)
+            gradients = kernels.outside(problem, ctx.state, opposite)
         else:
             gradients = tuple(torch.zeros_like(each) for each in scores)
         kernels.count(problem, structure, weights, gradients)

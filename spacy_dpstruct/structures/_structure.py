@@ -117,13 +117,16 @@ class Structure:
             len(self._shape) == len(shape) == 3 and shape[::2] == self._shape[::2]
         ):
             raise ValueError(f"A batch of structures must have shape {list(self._shape)}, not {list(shape)}")
-        return structure.to(self._lengths.device, non_blocking=structure.is_cpu).contiguous()
+        if structure.device != self._lengths.device:
+            structure = structure.to(self._lengths.device, non_blocking=structure.is_cpu)
+        return structure.contiguous()
 
     def _evaluate(self, structure: Tensor | None, normalise: bool) -> Tensor:
-        call = self._kernels(), self._problem(), structure, normalise
         if torch.is_grad_enabled() and any([each.requires_grad for each in self._scores]):
-            return Evaluate.apply(call, *self._scores)
-        return evaluate(*call, keep=False)[0]
+            # Gradients are off inside the node, which is as good as detaching.
+            problem = Problem(self._scores, self._lengths, **self._options)
+            return Evaluate.apply((self._kernels(), problem, structure, normalise), *self._scores)
+        return evaluate(self._kernels(), self._problem(), structure, normalise, keep=False)[0]
 
     def _expectations(self, problem: Problem) -> tuple[Tensor, tuple[Tensor, ...]]:
         verbs = self._kernels()

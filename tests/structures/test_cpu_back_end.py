@@ -33,6 +33,14 @@ def test_threads_change_no_result(case, request):
     assert_close(results(case, scores, "cpu", lengths), alone, rtol=1e-12, atol=1e-12)
 
 
+def test_equal_weights_give_what_unequal_ones_add_up_to(case):
+    scores = case.scores()
+    uneven = torch.arange(len(case.lengths)).double()
+    first, second = (results(case, scores, "cpu", weights=weights)[2] for weights in (uneven, -2.5 - uneven))
+    together = results(case, scores, "cpu", weights=torch.full_like(uneven, -2.5))[2]
+    assert_close(together, {name: first[name] + second[name] for name in scores})
+
+
 def count_trees():
     return DependencyTree(torch.zeros(4, 5, 5)).log_partition().exp().round().tolist()
 

@@ -1,5 +1,6 @@
 """Linear chains. What the plain kernels cannot do exactly goes to the semi-Markov ones, at width one."""
 
+import math
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -10,18 +11,21 @@ from torch import Tensor
 from .. import Problem
 from . import scaled_chain, scoring, semimarkov, viterbi, wide
 from .jit import Array
-from .memory import CACHE_LINE
 from .products import padded
 from .threads import spread
 
 score, count = scoring.CHAIN.score, scoring.CHAIN.count
 
 
+_NOTHING = {np.dtype(dtype): np.empty((0, 0, 0), dtype) for dtype in (np.float32, np.float64)}
+_NO_FORWARDS = np.empty((0, 0, 0))
+_ALL_ONE = np.empty(0)
+
+
 class _State(NamedTuple):
-    chart: Array | None  # of the scaled pass; None if transitions vary by position
-    log_partitions: Array | None  # of the scaled pass, NaN where it gave up
-    rest: Tensor | None = None  # the numbers of those sentences
-    wide: Any = None  # the semi-Markov state for them
+    counts: tuple[Array, Array] | None  # the plain sweep's gradients for weights of one
+    rest: Tensor | None = None  # the sentences that it gave up
+    wide: Any = None  # the semi-Markov state for those, or for all if transitions vary by position
 
 
 def _as_segments(problem: Problem, sentences: Tensor | None = None) -> Problem:
@@ -31,53 +35,59 @@ def _as_segments(problem: Problem, sentences: Tensor | None = None) -> Problem:
     return Problem((emissions[:, :, None], *problem.scores[1:]), lengths)
 
 
-def inside(problem: Problem, keep: bool) -> tuple[Tensor, _State]:
-    if problem.scores[1].dim() == 4:
-        result, state = semimarkov.inside(_as_segments(problem), keep)
-        return result, _State(None, None, wide=state)
-    arrays, lengths = [each.numpy() for each in problem.scores], problem.lengths.numpy()
-    batch, _, labels = arrays[0].shape
-    field = padded(labels)
-    chart, log_partitions = np.empty(2 * field * sum(lengths.tolist()) + CACHE_LINE), np.empty(batch)
-    room = (labels + 2) * field, np.float64
-    spread(
-        scaled_chain.forward,
+def _sweep(
+    problem: Problem, keep: bool, weights: Array = _ALL_ONE, forwards: Array = _NO_FORWARDS
+) -> tuple[Array, Any]:
+    """The log-partitions and, if `keep`, the gradients of the emissions and, in one array, of the tables."""
+    arrays, lengths = problem.arrays()
+    (batch, size, labels), dtype = arrays[0].shape, arrays[0].dtype
+    field, log_partitions = padded(labels), np.empty(batch)
+    d_emissions = np.zeros((batch, size, labels), dtype) if keep else _NOTHING[dtype]
+    cost, room = (
+        (field * (labels + 10) * (0.5 if keep else 0.2), 1),
+        (scaled_chain.room(size, labels, field), np.float64),
+    )
+    scratch = spread(
+        scaled_chain.sweep,
         lengths,
-        (field * (labels + 40) / 4, 1),
+        cost,
         room,
         *arrays,
         field,
-        chart,
+        weights,
         log_partitions,
+        forwards,
+        d_emissions,
     )
-    failed = np.isnan(log_partitions).nonzero()[0]
-    if not len(failed):
-        return torch.from_numpy(log_partitions), _State(chart, log_partitions)
-    rest = torch.from_numpy(failed)
+    if not keep:
+        return log_partitions, None
+    return log_partitions, (d_emissions, reduce(np.add, scratch)[: (labels + 2) * labels].astype(dtype))
+
+
+def inside(problem: Problem, keep: bool, forwards: Array = _NO_FORWARDS) -> tuple[Tensor, _State]:
+    if problem.scores[1].dim() == 4:
+        result, state = semimarkov.inside(_as_segments(problem), keep)
+        return result, _State(None, wide=state)
+    log_partitions, counts = _sweep(problem, keep, forwards=forwards)
+    if not math.isnan(sum(log_partitions.tolist())):
+        return torch.from_numpy(log_partitions), _State(counts)
+    rest = torch.from_numpy(np.isnan(log_partitions).nonzero()[0])
     result, state = semimarkov.inside(_as_segments(problem, rest), keep)
-    return torch.from_numpy(log_partitions).index_put((rest,), result), _State(
-        chart, log_partitions, rest, state
-    )
+    return torch.from_numpy(log_partitions).index_put((rest,), result), _State(counts, rest, state)
 
 
 def outside(problem: Problem, state: _State, weights: Tensor) -> tuple[Tensor, ...]:
-    if state.chart is None:
+    if state.counts is None:
         segments, *others = semimarkov.outside(_as_segments(problem), state.wide, weights)
         return segments[:, :, 0], *others
-    emissions, *shared = [each.numpy() for each in problem.scores]
-    labels, dtype = emissions.shape[2], emissions.dtype
-    field = padded(labels)
-    d_emissions = np.zeros(emissions.shape, dtype)
-    room = (4 * labels + 7 + scaled_chain.TILE) * field, np.float64
-    tiny = 1e-30 if dtype == np.float32 else 1e-290
-    arguments = *shared, field, state.chart, state.log_partitions, weights.numpy(), tiny, d_emissions
-    scratch = spread(
-        scaled_chain.backward, problem.lengths.numpy(), (field * labels / 2, 1), room, *arguments
-    )
-    totals = reduce(np.add, scratch)[: (labels + 2) * labels].astype(dtype).reshape(-1, labels)
-    gradients = tuple(
-        map(torch.from_numpy, (d_emissions, totals[:labels], totals[labels], totals[labels + 1]))
-    )
+    # The tables' gradients are already summed over sentences, which serves only if all weigh the same.
+    distinct = set(weights.tolist())
+    if len(distinct) == 1 and math.isfinite(weight := distinct.pop()):
+        d_emissions, tables = state.counts[0] * weight, state.counts[1] * weight
+    else:
+        d_emissions, tables = _sweep(problem, True, weights.double().numpy())[1]
+    tables = tables.reshape(-1, d_emissions.shape[2])
+    gradients = tuple(map(torch.from_numpy, (d_emissions, tables[:-2], tables[-2], tables[-1])))
     if state.rest is not None:
         segments, *others = semimarkov.outside(
             _as_segments(problem, state.rest), state.wide, weights[state.rest]
@@ -91,29 +101,25 @@ def outside(problem: Problem, state: _State, weights: Tensor) -> tuple[Tensor, .
 def best(problem: Problem) -> Tensor:
     if problem.scores[1].dim() == 4:
         return semimarkov.best(_as_segments(problem))[:, :, 2].contiguous()
-    arrays = [each.numpy() for each in problem.scores]
+    arrays, lengths = problem.arrays()
     batch, size, labels = arrays[0].shape
     field = padded(labels)
     tags = np.empty((batch, size), np.int64)
     tags.fill(-1)
     room = (2 * labels + 1 + size) * field, arrays[0].dtype
-    spread(viterbi.best, problem.lengths.numpy(), (field * (labels + 20) / 8, 1), room, *arrays, field, tags)
+    spread(viterbi.best, lengths, (field * (labels + 20) / 8, 1), room, *arrays, field, tags)
     return torch.from_numpy(tags)
 
 
 def prefixes(problem: Problem) -> Tensor:
-    batch, size, labels = problem.scores[0].shape
-    state, lengths = inside(problem, True)[1], problem.lengths.numpy()
-    logs = np.zeros((batch, size, labels))
-    rest: Any = slice(None)
-    with np.errstate(all="ignore"):  # the charts' padding holds anything
-        if state.chart is not None:
-            words, field = np.arange(size) < lengths[:, None], padded(labels)
-            rows = state.chart[-state.chart.ctypes.data % CACHE_LINE // state.chart.itemsize :]
-            logs[words] = np.log(rows[: 2 * field * words.sum()].reshape(-1, 2 * field)[:, :labels])
-            rest = None if state.rest is None else state.rest.numpy()
-        if rest is not None:
-            mantissas, exponents = np.moveaxis(state.wide[0][:, 1:, 2:, :labels], 2, 0)
-            top = exponents.max(2, keepdims=True).clip(-1e300)
-            logs[rest] = np.log(mantissas) + (exponents - top) * wide.LN2
+    logs = np.ones(problem.scores[0].shape)
+    state = inside(problem, False, logs)[1]
+    with np.errstate(all="ignore"):  # a chart's padding holds anything
+        np.log(logs, out=logs)
+        if state.wide is not None:
+            mantissas, exponents = np.moveaxis(state.wide[0][:, 1:, 2:, : logs.shape[2]], 2, 0)
+            exponents = exponents - exponents.max(2, keepdims=True).clip(-1e300)
+            logs[slice(None) if state.rest is None else state.rest.numpy()] = (
+                np.log(mantissas) + exponents * wide.LN2
+            )
     return torch.from_numpy(logs)

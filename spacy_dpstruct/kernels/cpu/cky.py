@@ -211,7 +211,7 @@ def _best(
 
 
 def inside(problem: Problem, keep: bool) -> tuple[Tensor, Any]:
-    scores, lengths, null = problem.scores[0].numpy(), problem.lengths.numpy(), problem.null_label
+    ((scores,), lengths), null = problem.arrays(), problem.null_label
     batch, size = scores.shape[:2]
     items = 2 if null >= 0 else 1
     field, pitch = splits.layout(size, 2 + items * splits.ITEM_FIELDS)
@@ -223,13 +223,14 @@ def inside(problem: Problem, keep: bool) -> tuple[Tensor, Any]:
 
 
 def outside(problem: Problem, state: Any, weights: Tensor) -> tuple[Tensor, ...]:
-    scores, gradient = problem.scores[0].numpy(), torch.zeros_like(problem.scores[0])
-    _unpack(problem.lengths.numpy(), scores, problem.null_label, *state, weights.numpy(), gradient.numpy())
-    return (gradient,)
+    (scores,), lengths = problem.arrays()
+    gradient = np.zeros(scores.shape, scores.dtype)
+    _unpack(lengths, scores, problem.null_label, *state, weights.numpy(), gradient)
+    return (torch.from_numpy(gradient),)
 
 
 def best(problem: Problem) -> Tensor:
-    scores, lengths, null = problem.scores[0].numpy(), problem.lengths.numpy(), problem.null_label
+    ((scores,), lengths), null = problem.arrays(), problem.null_label
     batch, size = scores.shape[:2]
     field, pitch = splits.layout(size, 2 if null >= 0 else 1)
     rows = np.full((batch, max(2 * size - 3, 0), 3), -1, np.int64)

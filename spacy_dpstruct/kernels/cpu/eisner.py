@@ -186,7 +186,7 @@ def _best(
 
 
 def inside(problem: Problem, keep: bool) -> tuple[Tensor, Any]:
-    arcs, lengths = problem.scores[0].numpy(), problem.lengths.numpy()
+    (arcs,), lengths = problem.arrays()
     batch, size, _ = arcs.shape
     field, pitch = splits.layout(size, FIELDS)
     log_partitions = np.empty(batch)
@@ -199,13 +199,14 @@ def inside(problem: Problem, keep: bool) -> tuple[Tensor, Any]:
 
 
 def outside(problem: Problem, state: Any, weights: Tensor) -> tuple[Tensor, ...]:
-    gradient = torch.zeros_like(problem.scores[0])
-    _unpack(problem.lengths.numpy(), *state, weights.numpy(), gradient.numpy())
-    return (gradient,)
+    (arcs,), lengths = problem.arrays()
+    gradient = np.zeros(arcs.shape, arcs.dtype)
+    _unpack(lengths, *state, weights.numpy(), gradient)
+    return (torch.from_numpy(gradient),)
 
 
 def best(problem: Problem) -> Tensor:
-    arcs, lengths = problem.scores[0].numpy(), problem.lengths.numpy()
+    (arcs,), lengths = problem.arrays()
     batch, size, _ = arcs.shape
     field, pitch = splits.layout(size, 4)
     stacks, heads = np.empty((batch, 2 * size + 2), np.int64), np.full((batch, size - 1), -1, np.int64)

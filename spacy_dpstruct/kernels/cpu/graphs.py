@@ -35,7 +35,7 @@ def _rows(indices: Array, *columns: Array) -> Array:
 
 
 def semimarkov(problem: Problem, sentence: int, n: int) -> Graph:
-    segments, transitions, start, end = (each.numpy() for each in problem.scores)
+    segments, transitions, start, end = problem.arrays()[0]
     segments = segments[sentence, :n]
     _, widest, labels = segments.shape
     shared = transitions.ndim == 2

@@ -224,3 +224,14 @@ def lane_numbers(typer: Any, like: Any) -> Any:
     """0, 1, 2 and so on, in the element type of a pointer or vector."""
     wanted, numbers = Lanes(like.dtype), [float(lane) for lane in range(LANES)]
     return wanted(like), lambda context, *_: ir.Constant(context.get_value_type(wanted), numbers)
+
+
+@intrinsic
+def width_of(typer: Any, vector: Any) -> Any:
+    return types.intp(vector), lambda context, *_: context.get_constant(types.intp, vector.width)
+
+
+@intrinsic
+def splat(typer: Any, like: Any, value: Any) -> Any:
+    """`value` in every lane of a vector like `like`."""
+    return like(like, value), _lanewise(lambda builder, _, lanes: lanes)

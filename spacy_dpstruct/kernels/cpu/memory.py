@@ -5,6 +5,7 @@ every buffer, and keeps it alive for the call. `pointer + n` moves by n elements
 """
 
 import operator
+from contextlib import ExitStack
 from typing import Any
 
 from llvmlite import ir
@@ -58,6 +59,12 @@ def aligned(typer: Any, pointer: Any) -> Any:
     return pointer(pointer), generate
 
 
+@intrinsic
+def before(typer: Any, pointer: Any, limit: Any) -> Any:
+    """`pointer < limit`. LLVM leaves a loop on this rolled, which is faster for a dozen turns."""
+    return types.boolean(pointer, limit), lambda _, builder, __, values: builder.icmp_unsigned("<", *values)
+
+
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     kind = context.get_value_type(signature.return_type)
     return builder.load(builder.bitcast(values[0], kind.as_pointer()), align=4)
@@ -97,10 +104,11 @@ def _first_lanes(builder: Any, count: Any) -> Any:
 
 def _places(builder: Any, pointer: Any, stride: Any, count: Any) -> list[Any]:
     """Each lane's address. Lanes past `count` repeat the last, which needs no branch."""
-    last = builder.sub(count, count.type(1))
-    lanes = (count.type(lane) for lane in range(LANES))
-    clamped = (builder.select(builder.icmp_signed("<", lane, count), lane, last) for lane in lanes)
-    return [pointer] + [builder.gep(pointer, [builder.mul(lane, stride)]) for lane in list(clamped)[1:]]
+    places = [pointer]
+    for lane in range(1, LANES):
+        wanted = builder.icmp_signed("<", count.type(lane), count)
+        places.append(builder.gep(places[-1], [builder.select(wanted, stride, stride.type(0))]))
+    return places
 
 
 @intrinsic
@@ -146,3 +154,22 @@ def scatter(typer: Any, pointer: Any, stride: Any, count: Any, vector: Any) -> A
             builder.store(builder.extract_element(value, INT32(lane)), place)
 
     return types.none(pointer, types.intp, types.intp, vector), generate
+
+
+@intrinsic
+def store_first(typer: Any, pointer: Any, count: Any, vector: Any) -> Any:
+    """Write up to `count` neighbouring lanes, in the pointer's type. A masked store is slow on AMD."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        target, number = values[:2]
+        value = convert(context, builder, values[2], vector, Lanes(pointer.dtype))
+        with builder.if_else(builder.icmp_signed(">=", number, number.type(LANES))) as (whole, partial):
+            with whole:
+                builder.store(value, builder.bitcast(target, value.type.as_pointer()), align=4)
+            with partial, ExitStack() as nested:
+                for lane in range(LANES - 1):
+                    nested.enter_context(builder.if_then(builder.icmp_signed(">", number, number.type(lane))))
+                    place = builder.gep(target, [number.type(lane)])
+                    builder.store(builder.extract_element(value, INT32(lane)), place)
+
+    return types.none(pointer, types.intp, vector), generate

@@ -1,47 +1,68 @@
 """A vector times a matrix, in the sum and the max semiring, with the running result held in registers."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from .jit import Pointer, Vector, inline
-from .lanes import LANES, filled, maximum, multiply_add
-from .memory import load_like, store
+from .lanes import LANES, filled, is_single, maximum, multiply_add, splat, width_of
+from .memory import before, load_like, store
 
 
 def padded(labels: int) -> int:
     return -(-labels // LANES) * LANES
 
 
-def _product(step: Callable[..., Any]) -> Any:
-    @inline
-    def block(
-        like: Vector, vector: Pointer, stride: int, matrix: Pointer, rows: int, field: int, out: Pointer
-    ) -> None:
-        result = load_like(out, like)
-        for _ in range(rows):
-            result = step(result, vector[0], load_like(matrix, like))
-            vector += stride
-            matrix += field
-        store(out, result)
+def _product(step: Callable[..., Any], zero: float, one: float) -> Any:
+    """`step` is a semiring's multiply-add."""
 
     @inline
-    def product(vector: Pointer, stride: int, matrix: Pointer, rows: int, field: int, out: Pointer) -> None:
+    def block(low: Vector, high: Vector, operands: tuple, at: int) -> int:
+        """The columns from `at` that fill two vectors; LLVM is good only at powers of two."""
+        vector, stride, matrix, rows, field, out = operands
+        matrix, out, middle = matrix + at, out + at, width_of(low)
+        low, high = load_like(out, low), load_like(out + middle, high)
+        end = matrix + rows * field
+        if middle + width_of(high) <= 20 or is_single(low):
+            # Too few registers are at work to hide a step's latency, so odd rows get a result of their own.
+            odd_low, odd_high = splat(low, zero), splat(high, zero)
+            while before(matrix + field, end):
+                low = step(low, vector[0], load_like(matrix, low))
+                high = step(high, vector[0], load_like(matrix + middle, high))
+                odd_low = step(odd_low, vector[stride], load_like(matrix + field, low))
+                odd_high = step(odd_high, vector[stride], load_like(matrix + field + middle, high))
+                vector += 2 * stride
+                matrix += 2 * field
+            low, high = step(low, one, odd_low), step(high, one, odd_high)
+        while before(matrix, end):
+            low = step(low, vector[0], load_like(matrix, low))
+            high = step(high, vector[0], load_like(matrix + middle, high))
+            vector += stride
+            matrix += field
+        store(out, low)
+        store(out + middle, high)
+        return middle + width_of(high)
+
+    @inline
+    def product(
+        vector: Pointer, stride: int, matrix: Pointer, rows: int, columns: int, field: int, out: Pointer
+    ) -> None:
         """Combine `out` with the product. Rows are `field` long; the vector's entries `stride` apart."""
-        at = 0
-        while at < field:
-            left = field - at
-            if left == 8:
-                block(filled(out, 0.0, 8), vector, stride, matrix + at, rows, field, out + at)
-                at += 8
-            elif left == 16:
-                block(filled(out, 0.0, 16), vector, stride, matrix + at, rows, field, out + at)
-                at += 16
-            elif left == 24 or left == 40 or left == 48:
-                block(filled(out, 0.0, 24), vector, stride, matrix + at, rows, field, out + at)
-                at += 24
+        operands, at = (vector, stride, matrix, rows, field, out), 0
+        four, eight, sixteen = filled(out, 0.0, 4), filled(out, 0.0, 8), filled(out, 0.0, 16)
+        while at < columns:
+            # Wide blocks hide the latency of each step, so a narrow remainder is avoided.
+            left = columns - at
+            if left <= 8:
+                at += block(four, four, operands, at)
+            elif left <= 16:
+                at += block(eight, eight, operands, at)
+            elif left <= 20 and not is_single(four):
+                at += block(sixteen, four, operands, at)
+            elif left <= 24 or 32 < left <= 48:
+                at += block(sixteen, eight, operands, at)
             else:
-                block(filled(out, 0.0, 32), vector, stride, matrix + at, rows, field, out + at)
-                at += 32
+                at += block(sixteen, sixteen, operands, at)
 
     return product
 
@@ -56,4 +77,4 @@ def _max_step(result: Vector, term: float, row: Vector) -> Vector:
     return maximum(row + term, result)
 
 
-sum_product, max_product = _product(_sum_step), _product(_max_step)
+sum_product, max_product = _product(_sum_step, 0.0, 1.0), _product(_max_step, -math.inf, 0.0)

@@ -160,21 +160,24 @@ class Walk:
     options: Callable[[Problem], tuple] = lambda problem: ()
 
     def score(self, problem: Problem, structure: Tensor) -> Tensor:
-        arrays = [each.numpy() for each in problem.scores]
-        return torch.from_numpy(self._run(problem, structure, np.empty(0, arrays[0].dtype), arrays))
+        arrays, lengths = problem.arrays()
+        totals, weights = np.empty(len(lengths)), np.empty(0, arrays[0].dtype)
+        totals.fill(-np.inf)
+        self.walk(lengths, structure.numpy(), weights, totals, *arrays, *self.options(problem))
+        return torch.from_numpy(totals)
 
     def count(
         self, problem: Problem, structure: Tensor, weights: Tensor, gradients: tuple[Tensor, ...]
     ) -> None:
-        self._run(problem, structure, weights.numpy(), [each.numpy() for each in gradients])
-
-    def _run(self, problem: Problem, structure: Tensor, weights: Array, arrays: list[Array]) -> Array:
-        totals = np.empty(len(arrays[0]))
-        totals.fill(-np.inf)
+        arrays, lengths = [each.numpy() for each in gradients], problem.arrays()[1]
         self.walk(
-            problem.lengths.numpy(), structure.numpy(), weights, totals, *arrays, *self.options(problem)
+            lengths,
+            structure.numpy(),
+            weights.numpy(),
+            np.empty(len(lengths)),
+            *arrays,
+            *self.options(problem),
         )
-        return totals
 
 
 def _room(problem: Problem) -> Array:

@@ -17,7 +17,7 @@ from .. import Problem
 from . import scoring, splits, wide
 from .jit import Array, Pointer, Vector, inline, kernel
 from .lanes import LANES, double, filled, lane_max, lane_sum, maximum, minimum, multiply_add, power_of_two
-from .memory import address, load, load_scores, scatter, store
+from .memory import address, load, load_scores, store, store_first
 from .products import padded
 from .threads import spread
 
@@ -121,7 +121,8 @@ def _forward(
 @kernel
 def _backward(
     first: int, last: int, lengths: Array, scratch: Array, segments: Array, transitions: Array, end: Array,
-    shared: bool, chart: Array, log_partitions: Array, weights: Array, d_segments: Array, d_transitions: Array,
+    shared: bool, chart: Array, log_partitions: Array, weights: Array,
+    d_segments: Array, d_transitions: Array,
 ) -> None:  # fmt: skip
     """Hand marginals down. The scratch starts with the shared scores' gradients."""
     _, size, widest, labels = segments.shape
@@ -176,8 +177,8 @@ def _backward(
                             target = d_table + p * field + c
                             store(target, multiply_add(amount, weight, load(target)))
                         else:
-                            scatter(
-                                address(d_transitions) + step + p * labels + c, 1, labels - c, amount * weight
+                            store_first(
+                                address(d_transitions) + step + p * labels + c, labels - c, amount * weight
                             )
                     leaving[p] = lane_sum(total)
             for c in range(0, labels, LANES):
@@ -190,7 +191,7 @@ def _backward(
                     mantissa, exponent, _ = _exp(address(segments) + at, labels - c, zero)
                     enter, power = _get(row - width * FIELDS * field + c, field)
                     amount = mantissa * enter * unit * power_of_two(exponent + power - top)
-                    scatter(address(d_segments) + at, 1, labels - c, minimum(amount, 1.0) * weight)
+                    store_first(address(d_segments) + at, labels - c, minimum(amount, 1.0) * weight)
                     target = entering + (t - width) * field + c
                     store(target, load(target) + amount)
         for c in range(0, labels, LANES):
@@ -258,7 +259,7 @@ def _best(
 
 
 def _arrays(problem: Problem) -> tuple[Array, Array, Array, Array, bool]:
-    segments, transitions, start, end = (scores.numpy() for scores in problem.scores)
+    segments, transitions, start, end = problem.arrays()[0]
     return segments, transitions.reshape(-1), start, end, transitions.ndim == 2
 
 

@@ -14,7 +14,7 @@ import math
 from . import wide
 from .jit import Pointer, Vector, inline
 from .lanes import LANES, exponent_of, filled, lane_max, mantissa_of, maximum, multiply_add, power_of_two
-from .memory import load, store
+from .memory import before, load, store
 
 # An item's fields are its mantissa, exponent and marginal.
 ITEM_FIELDS = 3
@@ -38,8 +38,8 @@ def put(item: Pointer, field: int, mantissa: Vector, exponent: Vector) -> None:
 @inline
 def best(left: Pointer, right: Pointer, splits: int, pitch: int) -> Vector:
     """The largest sum of two children."""
-    top = load(left) + load(right)
-    for _ in range(splits - 1):
+    top, last = load(left) + load(right), left + (splits - 1) * pitch
+    while before(left, last):
         left += pitch
         right -= pitch - 1
         top = maximum(load(left) + load(right), top)
@@ -63,8 +63,8 @@ def total(
 ) -> tuple[Vector, Vector]:
     """The sum of products of two children. It is also left in the two fields at `kept`, for `share`."""
     top = best(left + field, right + field, splits, pitch)
-    mantissa = filled(left, 0.0, LANES)
-    for _ in range(splits):
+    mantissa, end = filled(left, 0.0, LANES), left + splits * pitch
+    while before(left, end):
         scale = power_of_two(load(left + field) + load(right + field) - top)
         mantissa = multiply_add(load(left) * load(right), scale, mantissa)
         left += pitch
@@ -88,7 +88,8 @@ def share(
     unit = wide.per_unit(marginal, load(kept))
     # With its exponent inside the power, a tiny share becomes zero and never a slow subnormal.
     unit, shift = mantissa_of(unit), exponent_of(unit)
-    for _ in range(splits):
+    end = left + splits * pitch
+    while before(left, end):
         scale = power_of_two(load(left + field) + load(right + field) - top + shift)
         amount = load(left) * load(right) * unit * scale
         store(left + 2 * field, load(left + 2 * field) + amount)

@@ -29,13 +29,11 @@ if hasattr(os, "register_at_fork"):
 
 def _shares(lengths: Array, unit: float, power: int) -> list[tuple[int, int]]:
     """Runs of sentences that cost about the same."""
-    threads = min(torch.get_num_threads(), len(lengths))
-    if threads > 1:
-        costs = lengths.astype(np.float64) ** power
-        done = costs.cumsum()
-        threads = min(threads, int(done[-1] * unit / WORTH_A_THREAD))
+    costs = lengths.astype(np.float64) ** power
+    threads = min(torch.get_num_threads(), len(lengths), int(costs.sum() * unit / WORTH_A_THREAD))
     if threads <= 1:
         return [(0, len(lengths))]
+    done = costs.cumsum()
     cuts = np.searchsorted(done - costs / 2, done[-1] * np.arange(1, threads) / threads)
     return list(pairwise(sorted({0, *cuts.tolist(), len(lengths)})))
 
@@ -53,11 +51,11 @@ def spread(
     room: the size and type of each run's zeroed scratch, to which enough is added to align it.
     Returns the scratch arrays, in which a kernel may leave totals.
     """
-    shares = _shares(lengths, *cost)
+    if torch.get_num_threads() == 1 or len(shares := _shares(lengths, *cost)) == 1:
+        own = np.zeros(room[0] + CACHE_LINE, room[1])
+        kernel(0, len(lengths), lengths, own, *arguments)
+        return [own]
     scratch = [np.zeros(room[0] + CACHE_LINE, room[1]) for _ in shares]
-    if len(shares) == 1:
-        kernel(*shares[0], lengths, scratch[0], *arguments)
-        return scratch
     calls = [(*share, lengths, own, *arguments) for share, own in zip(shares, scratch, strict=True)]
     others = [_pool().submit(kernel, *call) for call in calls[1:]]
     try:

@@ -57,7 +57,7 @@ def best(
             if t:
                 for c in range(0, field, LANES):
                     store(row + c, -math.inf)
-                max_product(row - field, 1, table, labels, field, row)
+                max_product(row - field, 1, table, labels, labels, field, row)
             else:
                 for c in range(0, field, LANES):
                     store(row + c, load_scores(address(start) + c, labels - c))
