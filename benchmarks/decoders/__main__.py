@@ -1,0 +1,46 @@
+"""Time the structures beside other libraries, and print Markdown tables: `python -m benchmarks.decoders`."""
+
+import argparse
+import platform
+import re
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+from . import cells, limits
+
+SECTIONS = {
+    "cells": cells.report,
+    "threads": limits.two_threads,
+    "scaling": limits.ten_times_the_batch,
+    "accuracy": limits.float32_accuracy,
+    "start": limits.new_process,
+}
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    names = re.findall(r"model name\s*: (.*)", info.read_text()) if info.exists() else []
+    return f"{names[0]}, {len(names)} logical cores" if names else platform.processor()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="the tables to print"
+    )
+    sections = parser.parse_args().only
+    warnings.filterwarnings("ignore", module="torch|supar")  # the peers use old torch interfaces
+    torch.set_num_threads(1)
+    packages = ", ".join(
+        f"{name} {version(name)}" for name in ("torch", "numba", "pytorch-crf", "supar", "torch-struct")
+    )
+    print(f"{processor()}; Python {platform.python_version()}, {packages}.")
+    for section in sections:
+        SECTIONS[section]()
+
+
+if __name__ == "__main__":
+    main()

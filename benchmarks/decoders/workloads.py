@@ -1,0 +1,81 @@
+"""The tensors that every library is given, and our own calls on them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from spacy_dpstruct.structures import ConstituencyTree, DependencyTree, LinearChain, SemiMarkov
+
+WIDTH = 8
+STRUCTURES = {
+    "chain, 17 tags": ("chain", 17),
+    "chain, 50 tags": ("chain", 50),
+    "semi-Markov": ("semimarkov", 5),
+    "Eisner": ("eisner", 1),
+    "CKY": ("cky", 1),
+}
+# Log-normal quantiles, in a fixed shuffle: mean 16, from 3 to 62.
+_QUANTILES = [(at * 27 % 64 + 0.5) / 64 for at in range(64)]
+NATURAL = [round(13 * 2 ** NormalDist(0, 0.935).inv_cdf(quantile)) for quantile in _QUANTILES]
+BATCHES = {"natural": NATURAL, "64 x 25": [25] * 64, "16 x 100": [100] * 16}
+
+
+@dataclass
+class Calls:
+    """One library's two jobs. The readers turn their results into our layout, and are not timed."""
+
+    loss: Callable[[], tuple[Tensor, Tensor]]
+    decode: Callable[[], Any]
+    read: Callable[[Any], Tensor] = lambda result: result
+    read_gradient: Callable[[Tensor], Tensor] = lambda gradient: gradient
+
+
+def with_gradient(loss: Tensor, leaves: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """Differentiate with respect to every score. Returns the loss and the first gradient."""
+    return loss, torch.autograd.grad(loss, leaves)[0]
+
+
+class Workload:
+    def __init__(self, structure: str, lengths: list[int]) -> None:
+        self.kind, self.labels = STRUCTURES[structure]
+        self.lengths = torch.tensor(lengths)
+        batch, words, labels = len(lengths), max(lengths), self.labels
+        shapes = {
+            "chain": [(batch, words, labels), (labels, labels), (labels,), (labels,)],
+            "semimarkov": [(batch, words, WIDTH, labels), (labels, labels)],
+            "eisner": [(batch, words + 1, words + 1)],
+            "cky": [(batch, words + 1, words + 1, labels)],
+        }[self.kind]
+        generator = torch.Generator().manual_seed(0)
+        self.gold = self.build([torch.randn(shape, generator=generator) for shape in shapes]).argmax()
+        self.scores = [torch.randn(shape, generator=generator).requires_grad_() for shape in shapes]
+
+    def build(self, scores: list[Tensor]) -> LinearChain | SemiMarkov | DependencyTree | ConstituencyTree:
+        if self.kind == "chain":
+            return LinearChain(scores[0], scores[1], self.lengths, start=scores[2], end=scores[3])
+        if self.kind == "semimarkov":
+            return SemiMarkov(scores[0], scores[1], self.lengths)
+        return (DependencyTree if self.kind == "eisner" else ConstituencyTree)(scores[0], self.lengths)
+
+    def ours(self) -> Calls:
+        return Calls(
+            lambda: with_gradient(-self.build(self.scores).log_prob(self.gold).sum(), self.scores),
+            lambda: self.build(self.scores).argmax(),
+        )
+
+    def terms(self) -> int:
+        """How many products one pass of the recurrence adds up."""
+        labels, total = self.labels, 0
+        for n in self.lengths.tolist():
+            if self.kind == "eisner":
+                total += n * (n + 1) * (n + 2) // 2
+            elif self.kind == "cky":
+                total += (n - 1) * n * (n + 1) // 6
+            else:
+                widest = WIDTH if self.kind == "semimarkov" else 1
+                total += (n - 1) * labels**2 + labels * sum(min(widest, end) for end in range(1, n + 1))
+        return total
