@@ -29,6 +29,11 @@ class _Cache(FunctionCache):
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return super()._index_key(sig, codegen), _SOURCES.hexdigest()
 
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first set up its whole compiler, for half a second; these kernels need none of it.
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)
+
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs the next process time, not this one its result
             super().save_overload(sig, data)
