@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from . import cells, limits
+from . import cells, cuda, limits
 
 SECTIONS = {
     "cells": cells.report,
@@ -31,14 +31,17 @@ def main() -> None:
     parser.add_argument(
         "--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="the tables to print"
     )
-    sections = parser.parse_args().only
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="cuda prints its own table")
+    options = parser.parse_args()
     warnings.filterwarnings("ignore", module="torch|supar")  # the peers use old torch interfaces
     torch.set_num_threads(1)
     packages = ", ".join(
         f"{name} {version(name)}" for name in ("torch", "numba", "pytorch-crf", "supar", "torch-struct")
     )
     print(f"{processor()}; Python {platform.python_version()}, {packages}.")
-    for section in sections:
+    if options.device == "cuda":
+        return cuda.report()
+    for section in options.only:
         SECTIONS[section]()
 
 
