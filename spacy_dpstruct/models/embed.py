@@ -57,12 +57,16 @@ class FeatureEmbed(nn.Module):
         ]
         if self.training and self.dropout.p:
             spelling = self._hide(spelling)
-        vectors = self.table(torch.from_numpy(numpy.column_stack([spelling, layout])).to(device))
+        vectors = self.table(
+            torch.from_numpy(numpy.column_stack([spelling, layout])).to(device, non_blocking=True)
+        )
         if self.static is not None:
             static = xp2torch(_static_vectors(vocab, types, self.static.in_features), device=device).to(
                 device
             )
-            vectors = vectors + self.static(self.dropout(static[torch.from_numpy(tokens).to(device)]))
+            vectors = vectors + self.static(
+                self.dropout(static[torch.from_numpy(tokens).to(device, non_blocking=True)])
+            )
         return vectors
 
     def _hide(self, rows: Ints) -> Ints:

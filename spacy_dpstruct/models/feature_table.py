@@ -70,7 +70,7 @@ class FeatureTable(nn.Module):
         self.squares[touched] += gradient.square().mean(1)
         gradient *= (self.squares[touched] + 1e-10).rsqrt()[:, None]
         self.vectors.index_add_(0, touched, gradient, alpha=-learn_rate)
-        self.vectors[0] = 0.0
+        self.vectors[0].zero_()
 
     # The table's size changes, so it is no buffer, and moves and saves itself.
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import safetensors.torch
@@ -77,31 +77,30 @@ class ModuleShim(PyTorchShim):
             yield (self.id, f"{name}{tuple(parameter.shape)}"), parameter
 
     def finish_update(self, optimizer: Optimizer) -> None:
+        stepped = []
         for key, parameter in self._parameters():
             if parameter.grad is not None:
-                weights, _ = optimizer(key, torch2xp(parameter.data), torch2xp(parameter.grad))  # type: ignore[arg-type]
-                parameter.data = xp2torch(weights, device=parameter.device)
+                arrays: Any = torch2xp(parameter.data), torch2xp(parameter.grad)
+                stepped.append((parameter, xp2torch(optimizer(key, *arrays)[0])))
                 parameter.grad = None
-        self._weights_changed()
-
-    def _weights_changed(self) -> None:
-        getattr(self._model, "derived", {}).clear()
+        self._assign(stepped)
 
     @contextlib.contextmanager
     def use_params(self, params: dict[Any, Any]) -> Iterator[None]:
         # Thinc's own version looks for keys that its optimiser never writes.
-        swapped = [
-            (parameter, parameter.data, params[key]) for key, parameter in self._parameters() if key in params
-        ]
-        for parameter, _, average in swapped:
-            parameter.data = xp2torch(average, device=parameter.device)
-        self._weights_changed()
+        averaged = [(key, parameter) for key, parameter in self._parameters() if key in params]
+        saved = [(parameter, parameter.data.clone()) for _, parameter in averaged]
+        self._assign((parameter, xp2torch(params[key])) for key, parameter in averaged)
         try:
             yield
         finally:
-            for parameter, weights, _ in swapped:
-                parameter.data = weights
-            self._weights_changed()
+            self._assign(saved)
+
+    def _assign(self, values: Iterable[tuple[nn.Parameter, torch.Tensor]]) -> None:
+        # In place: cuDNN needs an LSTM's weights to stay in their one buffer.
+        for parameter, value in values:
+            parameter.data.copy_(value)
+        getattr(self._model, "derived", {}).clear()
 
     def copy(self) -> "ModuleShim":
         twin = super().copy()

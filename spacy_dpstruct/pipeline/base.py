@@ -209,7 +209,7 @@ class StructuredPipe(LabelledPipe):
             results, scores = decoded.structure.kbest(k)
             exists = scores > -torch.inf
             self._refuse_impossible(batch, decoded, (~exists[0]).tolist())
-            log_probs = (scores.double() - decoded.structure.log_partition()).clamp(max=0.0).tolist()
+            log_probs = (scores - decoded.structure.log_partition()).clamp(max=0.0).tolist()
             results = torch.where(exists.view(*exists.shape, *[1] * (results.ndim - 2)), results, results[0])
             ranks = [
                 batch.pieces.out_of_chart(self._parts(decoded, result), decoded.pieces)

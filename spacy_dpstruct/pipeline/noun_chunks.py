@@ -1,4 +1,4 @@
-"""English `noun_chunks` for Universal Dependencies. spaCy's own look for other labels, such as dobj and pobj."""
+"""English `noun_chunks` for Universal Dependencies. spaCy's own look for labels such as dobj."""
 
 import itertools
 from collections.abc import Callable, Iterator

@@ -182,6 +182,16 @@ def test_each_config_trains_from_two_paths(name, project):
     assert all(scores[key] is not None for key, weight in weights.items() if weight)
 
 
+def test_a_listener_can_be_saved_with_its_own_encoder():
+    nlp, examples = build("tag", "trees", listen=True)
+    train(nlp, examples, steps=5)
+    save = spacy.registry.callbacks.get("spacy_dpstruct.own_encoder.v1")("trees")
+    saved, other = save(nlp), spacy.blank("en")
+    other.add_pipe("trees", source=saved)
+    assert annotations(other(examples[0].text))[2] == annotations(nlp(examples[0].text))[2]
+    assert nlp.get_pipe("tok2vec").listening_components == ["tag", "trees"] and save(saved) is saved
+
+
 def test_static_vectors_are_used_and_needed(tmp_path):
     nlp = spacy.blank("en")
     for word, sign in {"paris": 1, "Oslo": 1, "Quito": 1, "ran": -1, "sat": -1, "hid": -1}.items():
