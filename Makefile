@@ -17,7 +17,8 @@ test: $(VENV)/.installed-test
 	$(VENV_PYTHON) -m pytest
 
 # Needs a GPU, and CuPy in the environment: see docs/gpu.md.
-gpu: $(VENV)/.installed-test
+gpu: $(VENV)/.installed-test $(VENV)/.installed-benchmark
+	$(VENV_PYTHON) -m pip install --quiet --no-deps supar==1.1.4
 	$(VENV_PYTHON) -m pytest -m gpu -rs
 	$(VENV_PYTHON) -m benchmarks.decoders --device cuda
 

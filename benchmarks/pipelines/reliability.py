@@ -1,6 +1,6 @@
 """Draw reliability curves from the JSON of `spacy dpstruct evaluate`. Needs matplotlib.
 
-python benchmarks/pipelines/reliability.py PLOT.svg TITLE COMPONENT AS_TRAINED.json FITTED.json [TITLE ...]
+python benchmarks/pipelines/reliability.py PLOT.svg TITLE COMPONENT RAW.json FITTED.json [TITLE ...]
 """
 
 import json
@@ -18,7 +18,7 @@ def main(output: str, *arguments: str) -> None:
     )
     for axis, (title, component, *files) in zip(axes, panels, strict=True):
         axis.plot([0, 1], [0, 1], color="0.75", linewidth=1)
-        for file, label, style in zip(files, ("as trained", "fitted"), ("o-", "s--"), strict=True):
+        for file, label, style in zip(files, ("temperature 1", "fitted"), ("o-", "s--"), strict=True):
             bins = json.loads(Path(file).read_text())["calibration"][component]["bins"]
             points = [[row[key] for row in bins] for key in ("confidence", "accuracy")]
             axis.plot(*points, style, label=label, markersize=4, linewidth=1)

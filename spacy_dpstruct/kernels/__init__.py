@@ -59,10 +59,7 @@ class Kernels(Protocol):
         """The highest-scoring structures, int64, padded with -1."""
 
     def score(self, problem: Problem, structure: Tensor) -> Tensor:
-        """The scores `[B]` of contiguous int64 structures, in the scores' type or float64; -inf if illegal.
-
-        `kernels.parts` has this verb and the next in plain torch, for any device.
-        """
+        """The scores `[B]` of contiguous int64 structures, in their type or float64; -inf if illegal."""
 
     def count(
         self, problem: Problem, structure: Tensor, weights: Tensor, gradients: tuple[Tensor, ...]

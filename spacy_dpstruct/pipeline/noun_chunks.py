@@ -21,7 +21,7 @@ def make_callback() -> Callable[[Language], Language]:
 
 def _install(nlp: Language) -> Language:
     if nlp.lang == "en":
-        nlp.vocab.get_noun_chunks = _noun_chunks  # type: ignore[attr-defined]
+        nlp.vocab.get_noun_chunks = _noun_chunks  # type: ignore[assignment]
     return nlp
 
 

@@ -4,7 +4,7 @@ import pytest
 import spacy
 from spacy.tokens import Doc, Span
 
-from .support import annotations, assert_valid, bare, build, confidences, spans_of, train, with_spans
+from .support import annotations, assert_valid, bare, build, confidences, sample, spans_of, train, with_spans
 
 TEXT = "Grey owls left New York . Bees visit Lisbon to dance ."
 
@@ -137,11 +137,15 @@ def test_overwriting_sentences_drops_a_parse_that_disagrees():
 
 
 def test_an_entity_and_a_constituent_over_the_same_words_have_their_own_confidence(trained):
-    doc = trained("They flew to Lisbon on Monday.")
-    group = doc.spans["constituents"]
-    entity = next(span for span in doc.ents if span.text == "Lisbon")
-    index = next(i for i, span in enumerate(group) if span.text == "Lisbon")
-    assert group[index]._.confidence == group.attrs["scores"][index] != entity._.confidence
+    doc = trained(" ".join(doc.text for doc in sample(trained)[:3]))
+    group, entities = doc.spans["constituents"], {(span.start, span.end): span for span in doc.ents}
+    shared = [
+        (span, p)
+        for span, p in zip(group, group.attrs["scores"], strict=True)
+        if (span.start, span.end) in entities
+    ]
+    assert shared and all(span._.confidence == p for span, p in shared)
+    assert any(entities[span.start, span.end]._.confidence != p for span, p in shared)
     assert doc[:1]._.confidence is None
 
 

@@ -12,10 +12,10 @@ import torch
 from torch.testing import assert_close
 
 import spacy_dpstruct
-from spacy_dpstruct.kernels import parts
 from spacy_dpstruct.kernels.cpu import scoring, semimarkov, threads
 from spacy_dpstruct.structures import DependencyTree, LinearChain
 
+from . import plain_scoring
 from .test_hard_inputs import results
 
 
@@ -71,7 +71,7 @@ def test_scoring_in_plain_torch_agrees_with_the_kernels(case):
     structure, generator = case.build(case.scores()), torch.Generator().manual_seed(0)
     problem, walks = (
         structure._problem(),
-        [getattr(each, structure._name.upper()) for each in (parts, scoring)],
+        [getattr(each, structure._name.upper()) for each in (plain_scoring, scoring)],
     )
     for given in structure.sample(60, generator):
         changed = torch.rand(given.shape, generator=generator) < 0.05

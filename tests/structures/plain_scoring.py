@@ -1,7 +1,4 @@
-"""The verbs `score` and `count` in plain torch, for any device. Nothing here waits for the device.
-
-A back end can use them as they are: `score, count = parts.CHAIN.score, parts.CHAIN.count`.
-"""
+"""The verbs `score` and `count` in plain torch, as a second opinion on the kernels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from . import Problem
+from spacy_dpstruct.kernels import Problem
 
 # For each score tensor, flat indices [B, N] and which of them are used; then which structures are legal.
 Located = tuple[list[tuple[Tensor, Tensor]], Tensor]
