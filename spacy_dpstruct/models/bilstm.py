@@ -60,7 +60,7 @@ class BiLSTM(nn.Module):
             return self.norm(self._compiled(words, lengths))
         windows = cut_windows(lengths, self.window, self.context)
         offsets = offsets_of(windows.sizes)
-        cuts = numpy.unique(offsets.searchsorted(numpy.arange(0, offsets[-1], _STEPS_PER_CALL))).tolist()
+        cuts = offsets.searchsorted(numpy.arange(0, offsets[-1], _STEPS_PER_CALL)).tolist()
         states = []
         for first, last in itertools.pairwise(sorted({*cuts, len(windows.sizes)})):
             sizes = windows.sizes[first:last]

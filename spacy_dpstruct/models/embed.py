@@ -18,7 +18,7 @@ from . import features
 from .dropout import Dropout
 from .feature_table import FeatureTable
 from .rows import Ints, split_rows
-from .shim import ModuleShim, running, torch_layer
+from .shim import ModuleShim, running, shim_of, torch_layer
 
 
 @registry.architectures("spacy_dpstruct.FeatureEmbed.v1")
@@ -105,7 +105,7 @@ class _EmbedShim(ModuleShim):
 
 
 def _init(model: Model, X: list[Doc] | None = None, Y: None = None) -> None:
-    model.shims[0].build(static_width=X[0].vocab.vectors.shape[1] if X else 0)  # type: ignore[attr-defined]
+    shim_of(model).build(static_width=X[0].vocab.vectors.shape[1] if X else 0)
 
 
 def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats2d], Callable]:

@@ -202,7 +202,7 @@ class StructuredPipe(LabelledPipe):
         if k < 1:
             raise ValueError(f"k must be at least 1, not {k}.")
         span = sentence[:] if isinstance(sentence, Doc) else sentence
-        doc = sentence if len(span) == len(span.doc) and isinstance(sentence, Doc) else excerpt(span)
+        doc = sentence if isinstance(sentence, Doc) else excerpt(span)
         batch = self._presets([doc])
         options: list[list[tuple[float, Parts]]] = []
         for decoded in self._decode(batch, self._encode(Words([span.doc]))[span.start : span.end]):
