@@ -20,6 +20,8 @@ class Experiment:
     scores: tuple[str, ...] = ("ents_f",)
     model: str = ""
     """The row whose model this one scores, if that is another."""
+    stock: tuple[str, ...] = ()
+    """For `spacy init config`, whose config then takes the place of ours."""
 
 
 # Scoring the whole dev set at every checkpoint would take a third of the time.
@@ -40,6 +42,7 @@ _JOINT = {
 _LOCAL: dict[str, object] = {"components.crf_tagger.loss": "local"}
 _HUNGARIAN: dict[str, object] = {"nlp.lang": "hu"}
 _LIFTED = _HUNGARIAN | {"components.eisner_parser.pseudo_projective": "false"}
+_STOCK = ("--lang", "hu", "--pipeline", "morphologizer,parser", "--optimize", "efficiency")
 _TAGGED = (*GOLD, "--given", "tag")
 
 
@@ -55,12 +58,18 @@ def _brackets(config: str, title: str, published: str = "") -> Experiment:
     return Experiment(name, title, config, "propbank-ewt", published, True, scores=("constituents_f",))
 
 
-def _hungarian(name: str, title: str, overrides: dict[str, object]) -> Experiment:
+def _hungarian(
+    name: str, title: str, overrides: dict[str, object], stock: tuple[str, ...] = ()
+) -> Experiment:
     scores = "pos_acc", "morph_acc", "dep_las", "dep_crossing_r"
+    config = "init config" if stock else "papers/pseudo_projective"
     return Experiment(
-        name, title, "papers/pseudo_projective", "ud-hungarian-szeged", overrides=overrides, scores=scores
+        name, title, config, "ud-hungarian-szeged", overrides=overrides, scores=scores, stock=stock
     )
 
+
+TIMED = ("parsers", "classical")
+"""The tables that compare speeds and sizes."""
 
 TABLES = {
     "entities": [
@@ -154,6 +163,8 @@ TABLES = {
         _brackets("papers/anchored_rules", "Anchored rules, with vectors"),
     ],
     "crossing": [
+        # As many epochs as ours has.
+        _hungarian("stock", "Stock spaCy", {"training.max_epochs": 60}, _STOCK),
         _hungarian("lifted", "Lifted arcs", _LIFTED),
         _hungarian("restored", "Restored arcs", _HUNGARIAN),
     ],

@@ -14,21 +14,39 @@ from pathlib import Path
 import typer
 
 from .convert import DEFAULTS, OUTPUT, convert
-from .experiments import TABLES, Experiment
+from .experiments import TABLES, TIMED, Experiment
 from .sources import SourceError, locate
 from .train import find_config
 
 TRAINING = Path("training/tables")
+ONE_THREAD = os.environ | dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 def run_spacy(*arguments: object) -> float:
     """Run a command on one thread, and return its CPU minutes."""
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     command = [sys.executable, "-m", "spacy", *map(str, arguments)]
-    if failed := subprocess.run(command, env=os.environ | threads, stdout=sys.stderr).returncode:
+    if failed := subprocess.run(command, env=ONE_THREAD, stdout=sys.stderr).returncode:
         sys.exit(failed)
     return (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) / 60
+
+
+def measure(*arguments: object) -> str:
+    command = [sys.executable, "-m", "scripts.measure", *map(str, arguments)]
+    return subprocess.check_output(command, env=ONE_THREAD, text=True)
+
+
+def model_of(row: Experiment) -> Path:
+    """Our rate decays to nothing by the last step. spaCy's does not, so it has its best checkpoint."""
+    return TRAINING / (row.model or row.name) / ("model-best" if row.stock else "model-last")
+
+
+def config_of(row: Experiment) -> Path:
+    if not row.stock:
+        return find_config(row.config)
+    path = TRAINING / f"{row.name}.cfg"
+    run_spacy("init", "config", path, *row.stock, "--force")
+    return path
 
 
 def converted(name: str, folder: str) -> Path:
@@ -39,27 +57,29 @@ def converted(name: str, folder: str) -> Path:
 
 
 def train(row: Experiment, corpus: Path, vectors: str) -> float:
-    record = TRAINING / (row.model or row.name) / "minutes.json"
+    record = model_of(row).with_name("minutes.json")
     if not record.exists():
         paths = {f"paths.{split}": corpus / f"{split}.spacy" for split in ("train", "dev")}
         overrides = paths | ({"paths.vectors": vectors} if row.vectors else {}) | row.overrides
         options = [word for key, value in overrides.items() for word in (f"--{key}", value)]
-        minutes = run_spacy("train", find_config(row.config), "--output", record.parent, *options)
+        minutes = run_spacy("train", config_of(row), "--output", record.parent, *options)
         record.write_text(json.dumps(minutes))
     return json.loads(record.read_text())
 
 
-def evaluate(row: Experiment, corpus: Path, split: str) -> dict:
-    record = TRAINING / row.name / f"{split}.json"
+def evaluate(row: Experiment, data: Path) -> dict:
+    record = TRAINING / row.name / f"{data.stem}.json"
     if not record.exists():
-        model = TRAINING / (row.model or row.name) / "model-last"
-        run_spacy("dpstruct", "evaluate", model, corpus / f"{split}.spacy", *row.flags, "--output", record)
+        if row.stock:
+            record.write_text(measure("stock", model_of(row), data))
+        else:
+            run_spacy("dpstruct", "evaluate", model_of(row), data, *row.flags, "--output", record)
     return json.loads(record.read_text())
 
 
 def megabytes(row: Experiment) -> float:
     """The components' files, without the vocabulary and its static vectors."""
-    files = (TRAINING / (row.model or row.name) / "model-last").glob("*/*")
+    files = model_of(row).glob("*/*")
     return sum(file.stat().st_size for file in files if file.parent.name != "vocab") / 1e6
 
 
@@ -70,6 +90,7 @@ def main() -> None:
     parser.add_argument("--folder", default="", help="holds a folder for each corpus that you have already")
     parser.add_argument("--vectors", default="", help="by default, en_core_web_lg")
     parser.add_argument("--split", choices=("dev", "test"), default="test")
+    parser.add_argument("--untimed", action="store_true", help="leave out the speeds, as on a busy machine")
     args = parser.parse_args()
     rows = {row.name: row for row in TABLES[args.table]}
     names = args.rows.split(",") if args.rows else list(rows)
@@ -81,14 +102,20 @@ def main() -> None:
         sys.exit(str(error))
     except typer.Exit as stop:
         sys.exit(stop.exit_code)
-    heads = ["Model", "Config", "Corpus", "Score", "Published", "CPU minutes", "Words a second", "MB"]
-    lines = [heads, ["---"] * len(heads)]
+    lines = [["Model", "Config", "Corpus", "Score", "Published", "CPU minutes"]]
+    paths: list[Path] = []
     for row in map(rows.__getitem__, names):
         minutes = train(row, corpora[row.corpus], args.vectors or "en_core_web_lg")
-        scores = evaluate(row, corpora[row.corpus], args.split)
+        data = corpora[row.corpus] / f"{args.split}.spacy"
+        scores = evaluate(row, data)
         score = " / ".join(f"{100 * scores[key]:.2f}" for key in row.scores)
-        costs = f"{minutes:.0f}", f"{scores['speed']:,.0f}", f"{megabytes(row):.1f}"
-        lines.append([row.title, f"`{row.config}`", row.corpus, score, row.published, *costs])
+        lines.append([row.title, f"`{row.config}`", row.corpus, score, row.published, f"{minutes:.0f}"])
+        paths += model_of(row), data
+    if args.table in TIMED and not args.untimed:
+        lines[0] += "Words a second", "MB"
+        for line, name, speed in zip(lines[1:], names, json.loads(measure("speeds", *paths)), strict=True):
+            line += f"{speed:,.0f}", f"{megabytes(rows[name]):.1f}"
+    lines.insert(1, ["---"] * len(lines[0]))
     for line in lines:
         print("|", " | ".join(line), "|")
 
