@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
-from ..trees.flat import Bracket, TreeBuilder
+from ..trees.flat import TRACE_TAG, Bracket, TreeBuilder
 from .conllu import read_conllu
 from .role_columns import read_frames
 from .sentence import Sentence, document_name
@@ -84,7 +84,7 @@ def _without_traces(frames: list[list[Bracket]] | None, tags: list[str]) -> list
     """The tree has dropped its -NONE- words, so the roles must too."""
     if frames is None:
         return None
-    before = list(accumulate((tag != "-NONE-" for tag in tags), initial=0))
+    before = list(accumulate((tag != TRACE_TAG for tag in tags), initial=0))
     moved = ([(before[start], before[end], label) for start, end, label in frame] for frame in frames)
     return [[span for span in frame if span[0] < span[1]] for frame in moved if frame[0][0] < frame[0][1]]
 
