@@ -158,7 +158,7 @@ TABLES = {
         _parser("lstm_minus", "LSTM-minus", "93.51 / 92.45"),
         _parser("biaffine_siblings", "Biaffine, second order", "96.07 / 94.51"),
         _parser("biaffine_siblings", "The same, with vectors", vectors=True),
-        _brackets("constituents", "Biaffine spans, with vectors", "94.07"),
+        _brackets("papers/span_crf", "Span CRF, with vectors", "94.07"),
         _brackets("papers/span_differences", "Span differences, with vectors"),
         _brackets("papers/anchored_rules", "Anchored rules, with vectors"),
     ],
