@@ -6,7 +6,9 @@ from collections.abc import Callable
 import torch
 from spacy.util import registry
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 
+from .all_pairs import Cells, score_all_pairs
 from .chart import Chart
 from .linear import output_layer
 from .pairs import BUCKETS, distance_buckets
@@ -15,7 +17,7 @@ Term = Callable[..., nn.Module]  # takes `inputs`
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,
     "tanh": torch.tanh,
-    "tanh_cube": lambda x: torch.addcmul(x, x * x, x).tanh(),
+    "tanh_cube": lambda x: torch.addcmul(x, x * x, x).tanh_(),
 }
 _STRETCHES = (None, "differences", "averages")
 
@@ -54,15 +56,29 @@ class ArcMLP(nn.Module):
         padded = nn.functional.pad(nodes, (0, 0, self.window, self.window))
         windows = torch.cat([padded[:, shift : shift + size] for shift in range(2 * self.window + 1)], -1)
         dependents, heads = self.ends(windows).chunk(2, -1)
-        hidden = (
-            dependents[:, :, None] + heads[:, None] + self.distances[chart.tensor(distance_buckets(size))]
-        )
+        tables = [dependents.flatten(0, 1), heads.flatten(0, 1), self.distances, self.output.weight[0]]
         if self.stretches is not None:
-            hidden = hidden + self._stretches(self.stretches(nodes), chart)
-        return self.output(_ACTIVATIONS[self.activation](hidden))[..., 0]
+            tables += self._stretches(self.stretches(nodes), chart)
+        score = functools.partial(self._score, chart.tensor(distance_buckets(size)))
+        return score_all_pairs(score, (len(nodes), size, size), *tables)
 
-    def _stretches(self, projected: Tensor, chart: Chart) -> Tensor:
-        """For ends i < j: the words 1 to i - 1, i + 1 to j - 1, and j + 1 to the last."""
+    def _score(self, buckets: Tensor, cells: Cells, *tables: Tensor) -> Tensor:
+        (sentence, dependent, head), (dependents, heads, distances, output, *stretches) = cells, tables
+        first = sentence * len(buckets)
+        hidden = embedding(first + dependent, dependents) + embedding(first + head, heads)
+        hidden += embedding(buckets[dependent, head], distances)
+        if stretches:
+            before, after, opening, closing = stretches
+            i, j = torch.minimum(dependent, head), torch.maximum(dependent, head)
+            between = embedding(first + j, closing).sub_(embedding(first + i, opening))
+            hidden += (
+                between.div_((j - i - 1).clamp(min=1)[..., None]) if self.reads == "averages" else between
+            )
+            hidden += embedding(first + i, before).add_(embedding(first + j, after))
+        return _ACTIVATIONS[self.activation](hidden) @ output
+
+    def _stretches(self, projected: Tensor, chart: Chart) -> list[Tensor]:
+        """For ends i < j: the words before i and after j, and two terms that differ by the words between."""
         averages = self.reads == "averages"
         # The words a + 1 to b are a difference at b and a: of the states, or of their running sums.
         before, between, after = (projected.cumsum(1) if averages else projected).chunk(3, -1)
@@ -70,10 +86,7 @@ class ArcMLP(nn.Module):
         lengths, previous = chart.tensor(chart.lengths), (places - 1).clamp(min=0)
         last = after[torch.arange(len(after), device=chart.device), lengths]
         before, after = before[:, previous] - before[:, :1], last[:, None] - after
-        inner = between[:, None, previous] - between[:, :, None]
         if averages:
             before = before / previous.clamp(min=1)[:, None]
             after = after / (lengths[:, None] - places).clamp(min=1)[..., None]
-            inner = inner / (places - places[:, None] - 1).clamp(min=1)[..., None]
-        by_ends = inner + before[:, :, None] + after[:, None]
-        return torch.where((places[:, None] < places)[..., None], by_ends, by_ends.transpose(1, 2))
+        return [each.flatten(0, 1) for each in (before, after, between, between[:, previous])]

@@ -99,6 +99,24 @@ def test_the_arc_mlp_equals_its_definition(stretches):
             )
 
 
+@pytest.mark.parametrize("stretches", [None, "differences", "averages"])
+def test_the_arc_mlps_gradient_equals_finite_differences(stretches):
+    torch.manual_seed(0)
+    module = make_arc_mlp(2, "tanh_cube", window=1, stretches=stretches)(inputs=2).double()
+    names, weights = zip(
+        *((name, torch.randn_like(each)) for name, each in module.named_parameters()), strict=True
+    )
+    chart, used = Chart(numpy.array([2, 4]), torch.device("cpu")), torch.rand(2, 5, 5) < 0.3
+
+    def scores(nodes, *weights):
+        return torch.func.functional_call(module, dict(zip(names, weights, strict=True)), (nodes, chart))[
+            used
+        ]
+
+    inputs = torch.randn(2, 5, 2, dtype=torch.float64), *weights
+    assert torch.autograd.gradcheck(scores, [(each / 2).requires_grad_() for each in inputs])
+
+
 def test_sparse_arc_scores_do_not_depend_on_the_batch():
     torch.manual_seed(0)
     module = make_sparse_arcs(bits=12)(inputs=1).eval()
