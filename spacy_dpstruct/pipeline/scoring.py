@@ -113,16 +113,17 @@ def _crossing_recall(comparison: Comparison, predicted: list[Item], gold: list[I
     """The share that is found of the arcs that pass over a word which does not descend from their head."""
     heads = dict(comparison.gold.parts[["first", "second"]].tolist())
 
-    def descends(word: int, head: int) -> bool:
-        while word != head and heads.get(word, word) != word:
-            word = heads[word]
-        return word == head or word not in heads
+    def crosses(dependent: int, head: int) -> bool:
+        climbed = {head}  # so that no way up is taken twice
+        for word in range(min(dependent, head) + 1, max(dependent, head)):
+            while word not in climbed and word in heads:
+                if heads[word] == word:
+                    return True
+                climbed.add(word)
+                word = heads[word]
+        return False
 
-    crossing = {
-        item.place
-        for item, (word, head) in zip(gold, heads.items(), strict=True)
-        if not all(descends(between, head) for between in range(min(word, head) + 1, max(word, head)))
-    }
+    crossing = {item.place for item, arc in zip(gold, heads.items(), strict=True) if crosses(*arc)}
     return len(crossing & {item.place for item in predicted}) / len(crossing) if crossing else None
 
 
