@@ -22,6 +22,7 @@ PAGES = [
     "layers",
     "words",
     "roles",
+    "structures",
     "stock-pipelines",
 ]
 

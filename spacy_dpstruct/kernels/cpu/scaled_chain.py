@@ -1,7 +1,9 @@
 """Forward-backward on plain float64 probabilities, rescaled at each word, for shared transitions.
 
-    forward[t] = (forward[t - 1] @ transitions) * factor[t]        factor[t] = emissions[t] / sum(forward[t -
-    1]) backward[t - 1] = transitions @ (backward[t] * factor[t])      marginals[t] = forward[t] * backward[t]
+    factor[t] = emissions[t] / sum(forward[t - 1])
+    forward[t] = (forward[t - 1] @ transitions) * factor[t]
+    backward[t - 1] = transitions @ (backward[t] * factor[t])
+    marginals[t] = forward[t] * backward[t]
 
 The inner loops are bare multiply-adds, which is exact as long as nothing underflows. So every value that is
 not truly zero is held against a floor. A sentence that goes below it gets NaN, and the caller uses wide
