@@ -19,18 +19,31 @@ from .structured import scorer_layer
 class RuleScores(NamedTuple):
     parts: Tensor  # [B, T + 1, T + 1, symbols]
     anchors: Tensor  # [B, T + 1, 3, rules]
+    brackets: Tensor | None = None  # [B, T + 1, T + 1]: the scores of a coarse model without labels
+    prune: float = 0.0
 
     def at(self, temperature: float) -> "RuleScores":
-        return RuleScores(self.parts / temperature, self.anchors / temperature)
+        return self._replace(parts=self.parts / temperature, anchors=self.anchors / temperature)
 
 
 @registry.architectures("spacy_dpstruct.AnchoredRuleScorer.v1")
 def build_rule_scorer(
-    hidden: int = 96, columns: list[str] | None = None, bits: int = 22, rate_scale: float = 10.0
+    hidden: int = 96,
+    columns: list[str] | None = None,
+    bits: int = 22,
+    rate_scale: float = 10.0,
+    prune: float = 0.0,
 ) -> Model:
-    """columns: what the sparse features read of the word on each side of a gap; by default `lower`."""
+    """columns: what the sparse features read of the word on each side of a gap; by default `lower`.
+
+    prune: spans that a coarse model finds less likely than this are left out; 0 keeps all.
+    """
+    if not 0 <= prune < 1:
+        raise ValueError(f"prune is a probability below 1, not {prune}.")
     columns = ["lower"] if columns is None else columns
-    return scorer_layer(RuleScorer, hidden=hidden, columns=columns, bits=bits, rate_scale=rate_scale)
+    return scorer_layer(
+        RuleScorer, hidden=hidden, columns=columns, bits=bits, rate_scale=rate_scale, prune=prune
+    )
 
 
 class RuleScorer(nn.Module):
@@ -46,9 +59,10 @@ class RuleScorer(nn.Module):
         columns: list[str],
         bits: int,
         rate_scale: float,
+        prune: float,
     ) -> None:
         super().__init__()
-        self.columns, self.rules = columns, rules
+        self.columns, self.rules, self.prune = columns, rules, prune
         self.project = nn.Linear(inputs, 6 * hidden)
         self.edges = nn.Parameter(torch.randn(2, 3 * hidden) / 2)
         self.widths = nn.Parameter(torch.zeros(BUCKETS, hidden))
@@ -56,6 +70,7 @@ class RuleScorer(nn.Module):
         self.roots = nn.Parameter(torch.zeros(outputs))
         self.anchor = output_layer(hidden, 3 * rules)
         self.table = HashedWeights(bits, rate_scale) if columns else None
+        self.bracket = output_layer(hidden, 1) if prune else None
         self.dropout = Dropout()
 
     def cells(self, length: int) -> int:
@@ -69,11 +84,12 @@ class RuleScorer(nn.Module):
         if self.table is not None:
             anchors = anchors + self.table(chart.tensor(self._slots(self.table, chart)))
         widths = self.widths[chart.tensor(distance_buckets(chart.size + 1))]
-        spans = self.symbol((chart.pad(starts, 1)[:, :, None] + chart.pad(ends, 1)[:, None] + widths).relu_())
+        hidden = (chart.pad(starts, 1)[:, :, None] + chart.pad(ends, 1)[:, None] + widths).relu_()
         sentences = numpy.arange(len(chart.lengths))
         whole = tuple(chart.tensor(numpy.stack([sentences, 0 * sentences, chart.lengths])))
-        spans = spans.index_put(whole, self.roots, accumulate=True)
-        return RuleScores(spans, chart.pad(anchors, 1).unflatten(2, (3, -1)))
+        spans = self.symbol(hidden).index_put(whole, self.roots, accumulate=True)
+        brackets = None if self.bracket is None else self.bracket(hidden)[..., 0]
+        return RuleScores(spans, chart.pad(anchors, 1).unflatten(2, (3, -1)), brackets, self.prune)
 
     def _slots(self, table: HashedWeights, chart: Chart) -> numpy.ndarray:
         """[features, gaps, 3 * rules]. A feature's weights lie side by side, and so are quick to read."""

@@ -67,8 +67,7 @@ class CKYParser(ParserPipe):
         )
 
     def _structure(self, scores: PairScores, chart: Chart) -> ConstituencyTree:
-        spans = torch.stack([torch.zeros_like(scores.parts), scores.parts], -1)
-        return ConstituencyTree(spans, chart.lengths_tensor, null_label=_NULL)
+        return bracket_trees(scores.parts, chart)
 
     def _given(self, scores: PairScores, chart: Chart, evidence: Evidence) -> ConstituencyTree:
         null, bracket, cells, chains = self._allowed(chart, evidence)
@@ -155,6 +154,11 @@ class CKYParser(ParserPipe):
             edges[:, 0], edges[:, 1], self.vocab.strings[_JOINER], labelled=certainty, unlabelled=certainty
         )
         return numpy.concatenate([joiners, parts], dtype=PART)
+
+
+def bracket_trees(brackets: Tensor, chart: Chart) -> ConstituencyTree:
+    spans = torch.stack([torch.zeros_like(brackets), brackets], -1)
+    return ConstituencyTree(spans, chart.lengths_tensor, null_label=_NULL)
 
 
 def unary_chains(parts: Parts) -> Iterator[tuple[Cell, tuple[int, ...]]]:

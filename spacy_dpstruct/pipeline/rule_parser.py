@@ -11,11 +11,13 @@ from spacy.util import minibatch
 from torch import Tensor
 
 from ..models.chart import Chart
+from ..models.rows import Bools
 from ..models.rule_scorer import RuleScores
 from ..structures._rule_tree import RuleTree
 from .base import Decoded
-from .cky_parser import LINK, CKYParser, unary_chains
+from .cky_parser import LINK, CKYParser, bracket_trees, unary_chains
 from .grammar import Grammar, rules_of
+from .objectives import likelihood_loss, margin_loss
 from .parser import Cells
 from .pieces import Evidence
 from .words import Words
@@ -75,19 +77,45 @@ class RuleParser(CKYParser):
         return {"rules": len(self._grammar.rules)}
 
     def _structure(self, scores: RuleScores, chart: Chart) -> RuleTree:  # type: ignore[override]
-        allowed = numpy.ones(scores.parts.shape, dtype=bool)
+        return self._trees(scores, chart, _likely_spans(scores, chart)[..., None])
+
+    def _given(self, scores: RuleScores, chart: Chart, evidence: Evidence) -> RuleTree:  # type: ignore[override]
+        return self._trees(scores, chart, self._agreeing(_likely_spans(scores, chart), chart, evidence))
+
+    def _loss(self, scores: RuleScores, chart: Chart, evidence: Evidence) -> Tensor:
+        """The gold's spans are never pruned from its rivals, or the loss would have no floor."""
+        likely = _likely_spans(scores, chart)
+        agreeing = self._agreeing(likely, chart, evidence)
+        rivals = self._trees(scores, chart, (likely | agreeing.any(3))[..., None])
+        loss = margin_loss if self._settings.loss == "margin" else likelihood_loss
+        return loss(rivals, self._trees(scores, chart, agreeing))
+
+    def _further_loss(self, scores: RuleScores, chart: Chart, evidence: Evidence) -> Tensor | float:
+        if scores.brackets is None:
+            return 0.0
+        coarse = bracket_trees(scores.brackets, chart)
+        allowed = numpy.stack(self._allowed(chart, evidence)[:2], -1)
+        losses = likelihood_loss(coarse, coarse.restrict(chart.tensor(allowed)))
+        return losses.where(losses != numpy.inf, 0.0).sum()
+
+    def _trees(self, scores: RuleScores, chart: Chart, allowed: Bools) -> RuleTree:
+        """allowed: [B, T + 1, T + 1, symbols or 1]"""
+        allowed = numpy.broadcast_to(allowed, scores.parts.shape).copy()
         words = numpy.arange(chart.size)
-        allowed[:, words, words + 1] = self._grammar.may_be_leaf
+        allowed[:, words, words + 1] &= self._grammar.may_be_leaf
         allowed[numpy.arange(len(allowed)), 0, chart.lengths] &= self._grammar.may_be_root
         tree = RuleTree(scores.parts, chart.lengths_tensor, anchors=scores.anchors, rules=self._grammar.rules)
         return tree.restrict(chart.tensor(allowed))
 
-    def _given(self, scores: RuleScores, chart: Chart, evidence: Evidence) -> RuleTree:  # type: ignore[override]
+    def _agreeing(self, likely: Bools, chart: Chart, evidence: Evidence) -> Bools:
+        """The symbols that each span may have. An annotated sentence is not pruned."""
         null, bracket, cells, chains = self._allowed(chart, evidence)
         allowed = null[..., None].repeat(self._outputs(), 3)
         allowed[..., : len(self._labels)] = bracket[..., None]
         allowed[(*cells, slice(len(self._labels)))] &= chains
-        return self._structure(scores, chart).restrict(chart.tensor(allowed))
+        is_bare = null.all((1, 2)) & ~evidence.complete.any(1)
+        allowed[is_bare] &= likely[is_bare][..., None]
+        return allowed
 
     def _marginals(self, decoded: Decoded) -> Tensor:
         marginals = decoded.marginals.clone()
@@ -103,3 +131,13 @@ class RuleParser(CKYParser):
         joint = decoded.chart.pick(decoded.marginals, sentences, starts, ends)[:, : len(self._labels)]
         sure = joint.sum(1)
         return (sentences, starts, ends), chains, joint / sure.clip(min=1e-30)[:, None], sure.clip(max=1.0)
+
+
+def _likely_spans(scores: RuleScores, chart: Chart) -> Bools:
+    """[B, T + 1, T + 1]. The coarse model binarises as the grammar does, so its null spans count too."""
+    if scores.brackets is None:
+        return numpy.ones(scores.parts.shape[:3], dtype=bool)
+    marginals = bracket_trees(scores.brackets.detach(), chart).marginals().sum(3)
+    likely = (marginals >= scores.prune).cpu().numpy()
+    likely[numpy.arange(len(likely)), :, chart.lengths] = True  # every grammar has the tree of these spans
+    return likely

@@ -155,3 +155,34 @@ def test_a_grammar_has_one_derivation_for_each_tree():
         assert "constituents" in nlp(text).spans
     preset = with_spans(nlp.make_doc("Bees visit New York ."), constituents=[(1, 4, "VP")])
     assert (1, 4, "VP") in spans_of(nlp(preset).spans["constituents"])
+
+
+def test_pruning_keeps_the_trees_of_likely_spans_in_proportion():
+    nlp = spacy.blank("en")
+    scorer = {"@architectures": "spacy_dpstruct.AnchoredRuleScorer.v1", "hidden": 8, "bits": 10, "prune": 0.3}
+    pipe = nlp.add_pipe("cky_parser", config={"model": {"tok2vec": ENCODER, "scorer": scorer}})
+    nlp.initialize(lambda: examples_of(gold(nlp.vocab)))
+    module, text = scramble(pipe).model.get_ref("scorer").shims[0].module, "Bees visit New York ."
+
+    def analyses(prune):
+        module.prune = prune
+        return {
+            tuple(spans_of(doc.spans["constituents"])): (doc, p)
+            for doc, p in pipe.kbest(nlp.make_doc(text), 1000)
+        }
+
+    exact, alone, pruned = analyses(0.0), analyses(0.999), analyses(0.3)
+    assert alone and set(alone) <= set(pruned) < set(exact)
+    kept = sum(exact[tree][1] for tree in pruned)
+    assert [p for _, p in pruned.values()] == pytest.approx(
+        [exact[tree][1] / kept for tree in pruned], abs=1e-4
+    )
+
+    # Gold and presets may need a pruned span, and do not change their neighbours in the batch.
+    tree = min(set(exact) - set(pruned))
+    assert 0 < loss_of(nlp, "cky_parser", exact[tree][0]) < numpy.inf
+    preset, plain = nlp.pipe([with_spans(nlp.make_doc(text), constituents=tree), nlp.make_doc(text)])
+    assert set(tree) <= set(spans_of(preset.spans["constituents"]))
+    assert plain.spans["constituents"].attrs["scores"] == pytest.approx(
+        nlp(text).spans["constituents"].attrs["scores"]
+    )

@@ -5,8 +5,9 @@
     as_left[i, k, r] = inside[i, k, B] * start(i, r) * split(k, r)
     as_right[k, j, r] = inside[k, j, C] * end(j, r)
 
-So the cubic loop runs along contiguous rules. `children[i, k]` holds as_left and `children[j, k]` as_right,
-each as a mantissa, an exponent and a marginal; the best tree needs only one field, of logs.
+So the cubic loop runs along contiguous rules. `children[rows[i, k]]` holds as_left and `children[rows[j, k]]`
+as_right, each as a mantissa, an exponent and a marginal; the best tree needs only one field, of logs. A span
+that no symbol may cover has row 0, and costs neither time nor memory.
 """
 
 import math
@@ -36,18 +37,18 @@ def _to_wide(item: Pointer, field: int) -> None:
 
 
 @inline
-def _sum_splits(children: Array, alive: Array, i: int, j: int, summing: bool, sums: Pointer) -> None:
+def _sum_splits(children: Array, rows: Array, i: int, j: int, summing: bool, sums: Pointer) -> None:
     """For each rule, the sum's mantissa and exponent; or the largest log in the exponent's place."""
-    field = children.shape[3]
-    pitch, logs = children.shape[2] * field, field * summing
-    left, right = address(children) + i * len(children) * pitch, address(children) + j * len(children) * pitch
+    field = children.shape[2]
+    pitch, logs = children.shape[1] * field, field * summing
     for r in range(0, field, LANES):
         store(sums + r, 0.0)
         store(sums + field + r, -math.inf)
     for k in range(i + 1, j):
-        if alive[i, k] and alive[k, j]:
+        if rows[i, k] and rows[j, k]:
+            left, right = address(children) + rows[i, k] * pitch, address(children) + rows[j, k] * pitch
             for r in range(0, field, LANES):
-                one, other = left + k * pitch + r, right + k * pitch + r
+                one, other = left + r, right + r
                 exponent, before = load(one + logs) + load(other + logs), load(sums + field + r)
                 top = maximum(exponent, before)
                 store(sums + field + r, top)
@@ -58,20 +59,20 @@ def _sum_splits(children: Array, alive: Array, i: int, j: int, summing: bool, su
 
 @kernel
 def _inside(
-    spans: Array, anchors: Array, rules: Array, summing: bool, below: Array, alive: Array, children: Array,
+    spans: Array, anchors: Array, rules: Array, summing: bool, below: Array, rows: Array, children: Array,
     room: Array,
 ) -> None:  # fmt: skip
-    size, symbols, field = len(spans), spans.shape[2], children.shape[3]
-    sums, pitch = address(room), children.shape[2] * field
+    size, symbols, field = len(spans), spans.shape[2], children.shape[2]
+    sums, pitch = address(room), children.shape[1] * field
     tops = sums + 2 * field
     for width in range(1, size):
         for i in range(size - width):
             j = i + width
-            if not alive[i, j]:
+            if not rows[i, j]:
                 continue
             own = address(below) + (i * size + j) * symbols
             if width > 1:
-                _sum_splits(children, alive, i, j, summing, sums)
+                _sum_splits(children, rows, i, j, summing, sums)
                 for symbol in range(symbols):
                     tops[symbol] = -math.inf
                 for r in range(len(rules)):
@@ -85,10 +86,7 @@ def _inside(
                         own[rules[r, 0]] += sums[r]
                 for symbol in range(symbols):
                     own[symbol] = wide.log(own[symbol], tops[symbol]) if summing else tops[symbol]
-            left, right = (
-                address(children) + (i * size + j) * pitch,
-                address(children) + (j * size + i) * pitch,
-            )
+            left, right = address(children) + rows[i, j] * pitch, address(children) + rows[j, i] * pitch
             for r in range(len(rules)):
                 first, second = rules[r, 1], rules[r, 2]
                 left[r] = own[first] + spans[i, j, first] + anchors[i, START, r] + anchors[j, SPLIT, r]
@@ -100,20 +98,20 @@ def _inside(
 
 @kernel
 def _outside(
-    rules: Array, below: Array, alive: Array, children: Array, room: Array, d_spans: Array, d_anchors: Array
+    rules: Array, below: Array, rows: Array, children: Array, room: Array, d_spans: Array, d_anchors: Array
 ) -> None:
     """`d_spans` comes with the marginals of the whole sentence's symbols."""
-    size, symbols, field = len(below), below.shape[2], children.shape[3]
+    size, symbols, field = len(below), below.shape[2], children.shape[2]
     units, pitch = address(room), 3 * field
     logs = units + 2 * field
     for width in range(size - 1, 0, -1):
         for i in range(size - width):
             j = i + width
-            if not alive[i, j]:
+            if not rows[i, j]:
                 continue
-            left, right = address(children) + i * size * pitch, address(children) + j * size * pitch
+            left, right = address(children) + rows[i, j] * pitch, address(children) + rows[j, i] * pitch
             for r in range(len(rules)):
-                as_left, as_right = left[j * pitch + 2 * field + r], right[i * pitch + 2 * field + r]
+                as_left, as_right = left[2 * field + r], right[2 * field + r]
                 d_spans[i, j, rules[r, 1]] += as_left
                 d_spans[i, j, rules[r, 2]] += as_right
                 d_anchors[i, START, r] += as_left
@@ -126,9 +124,13 @@ def _outside(
                 units[r] = logs[rules[r, 0]] if r < len(rules) else -math.inf
             _to_wide(units, field)
             for k in range(i + 1, j):
-                if alive[i, k] and alive[k, j]:
+                if rows[i, k] and rows[j, k]:
+                    left, right = (
+                        address(children) + rows[i, k] * pitch,
+                        address(children) + rows[j, k] * pitch,
+                    )
                     for r in range(0, field, LANES):
-                        one, other = left + k * pitch + r, right + k * pitch + r
+                        one, other = left + r, right + r
                         exponent = load(one + field) + load(other + field) + load(units + field + r)
                         amount = load(one) * load(other) * load(units + r) * power_of_two(exponent)
                         store(one + 2 * field, load(one + 2 * field) + amount)
@@ -151,13 +153,15 @@ class _Sentence:
         """The log-partition, or the best score."""
         if not self.is_valid:
             return math.nan
-        field, size = len(self.rules) // LANES * LANES + LANES, self.n + 1
+        field = len(self.rules) // LANES * LANES + LANES
         self.below = np.zeros(self.spans.shape)
-        self.alive: Array = (self.spans > -np.inf).any(2)
-        self.children = np.zeros((size, size, 3 if summing else 1, field))
+        alive: Array = (self.spans > -np.inf).any(2)
+        alive = alive | alive.T
+        self.rows = alive * alive.cumsum().reshape(alive.shape)
+        self.children = np.zeros((alive.sum() + 1, 3 if summing else 1, field))
         self.room = np.zeros(2 * field + self.spans.shape[2])
         _inside(
-            self.spans, self.anchors, self.rules, summing, self.below, self.alive, self.children, self.room
+            self.spans, self.anchors, self.rules, summing, self.below, self.rows, self.children, self.room
         )
         self.roots = self.spans[0, -1] + self.below[0, -1]
         return float(np.logaddexp.reduce(self.roots) if summing else self.roots.max())
@@ -168,7 +172,7 @@ class _Sentence:
         d_spans, d_anchors = np.zeros(self.spans.shape), np.zeros(self.anchors.shape)
         if log_partition > -math.inf:
             d_spans[0, -1] = np.exp(self.roots - log_partition)
-            _outside(self.rules, self.below, self.alive, self.children, self.room, d_spans, d_anchors)
+            _outside(self.rules, self.below, self.rows, self.children, self.room, d_spans, d_anchors)
         return d_spans.clip(max=1.0), d_anchors
 
     def trace(self) -> Iterator[tuple[int, int, int]]:
@@ -178,8 +182,9 @@ class _Sentence:
             yield i, j, symbol
             if j > i + 1:
                 own = slice(*self.rules[:, 0].searchsorted([symbol, symbol + 1]))
-                terms = self.children[i, i + 1 : j, 0, own] + self.children[j, i + 1 : j, 0, own]
-                terms[~(self.alive[i, i + 1 : j] & self.alive[i + 1 : j, j])] = -np.inf
+                left, right = self.rows[i, i + 1 : j], self.rows[j, i + 1 : j]
+                terms = self.children[left, 0, own] + self.children[right, 0, own]
+                terms[(left == 0) | (right == 0)] = -np.inf
                 k, r = divmod(int(terms.argmax()), terms.shape[1])
                 _, first, second = self.rules[own][r].tolist()
                 stack += [(i + 1 + k, j, second), (i, i + 1 + k, first)]
