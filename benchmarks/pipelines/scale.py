@@ -16,6 +16,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy
 import psutil
 import spacy
 from spacy.tokens import Doc, DocBin
@@ -38,10 +39,10 @@ def pipe(model: str, texts: str, processes: str) -> None:
         print(digest(spacy.load(model).pipe(lines, n_process=int(processes))))
 
 
-def measure(*arguments: object) -> tuple[float, float, str]:
-    """The seconds, the peak MB of all its processes with shared pages counted once, and the output."""
+def measure(*arguments: object) -> tuple[float, str, str]:
+    """The seconds; the mean MB in each quarter of the run, with shared pages counted once; and the output."""
     threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-    command, started, peak = [sys.executable, *map(str, arguments)], time.perf_counter(), 0
+    command, started, sizes = [sys.executable, *map(str, arguments)], time.perf_counter(), []
     process = psutil.Popen(command, env=os.environ | threads, stdout=subprocess.PIPE, text=True)
     while True:
         try:
@@ -50,10 +51,11 @@ def measure(*arguments: object) -> tuple[float, float, str]:
         except subprocess.TimeoutExpired:
             with contextlib.suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(each.memory_full_info().pss for each in family))
+                sizes.append(sum(each.memory_full_info().pss for each in family) / 1e6)
     if process.returncode:
         sys.exit(process.returncode)
-    return time.perf_counter() - started, peak / 1e6, output.strip()
+    memory = " / ".join(f"{quarter.mean():,.0f}" for quarter in numpy.array_split(sizes, 4))
+    return time.perf_counter() - started, memory, output.strip()
 
 
 def write_texts(docs: list[Doc], words: int, path: Path) -> None:
@@ -66,9 +68,7 @@ def write_texts(docs: list[Doc], words: int, path: Path) -> None:
 
 def main(model: str, *corpora: str) -> None:
     docs = [doc for path in corpora for doc in DocBin().from_disk(path).get_docs(Vocab())]
-    print(
-        "| Way | Words | Workers | Seconds | Peak MB | Digest of the annotations |\n|---|---|---|---|---|---|"
-    )
+    print("| Way | Words | Workers | Seconds | MB in each quarter | Digest |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         texts = Path(folder, "texts.txt")
         for way, (words, workers) in itertools.product(
@@ -76,14 +76,14 @@ def main(model: str, *corpora: str) -> None:
         ):
             write_texts(docs, words, texts)
             if way == "`nlp.pipe`":
-                seconds, peak, result = measure(__file__, "--pipe", model, texts, workers)
+                seconds, memory, result = measure(__file__, "--pipe", model, texts, workers)
             else:
                 output = Path(folder, f"{words}-{workers}")
                 command = "-m", "spacy", "dpstruct", "annotate", model, texts, output, "--workers", workers
-                seconds, peak, _ = measure(*command)
+                seconds, memory, _ = measure(*command)
                 shards = (DocBin().from_disk(file) for file in sorted(output.iterdir()))
                 result = digest(doc for shard in shards for doc in shard.get_docs(Vocab()))
-            print(f"| {way} | {words:,} | {workers} | {seconds:.1f} | {peak:,.0f} | {result} |", flush=True)
+            print(f"| {way} | {words:,} | {workers} | {seconds:.1f} | {memory} | {result} |", flush=True)
 
 
 if __name__ == "__main__":

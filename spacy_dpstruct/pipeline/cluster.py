@@ -13,8 +13,6 @@ from spacy.language import Language
 
 from .shards import annotate_shard
 
-_RETRIES = 5  # of a shard whose worker died; without a limit, one that exhausts memory would never end
-
 
 def staying_local() -> contextlib.AbstractContextManager[Any]:
     """Ray started under this listens on loopback only, and contacts nothing. Call it before importing Ray."""
@@ -26,6 +24,8 @@ def staying_local() -> contextlib.AbstractContextManager[Any]:
 
 @contextlib.contextmanager
 def _connected(address: str | None, cpus: int | None) -> Iterator[Any]:
+    # Or Ray's core warns that a worker's arguments might be lost, though Ray Data holds them to the end.
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     with contextlib.nullcontext() if address else staying_local():
         import ray
 
@@ -69,7 +69,6 @@ def annotate_shards(
             fn_constructor_args=(model, output.absolute(), code and code.absolute()),
             compute=ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=1),
             num_cpus=1,
-            max_task_retries=_RETRIES,
         )
         for row in results.iter_rows():
             if row["error"]:

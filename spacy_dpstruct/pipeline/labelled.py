@@ -3,13 +3,11 @@
 import contextlib
 import functools
 import itertools
-import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
-import torch
 from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc
@@ -22,18 +20,12 @@ from ..models.shim import ModuleShim, shim_of
 from .extensions import register_confidences
 from .labels import Labels
 from .parts import Known
+from .processes import prepare_for_workers
 from .settings import Settings
 from .targets import Target, make_target
 from .words import Words
 
 FORMAT = 1
-
-
-@functools.cache
-def _use_one_thread_after_fork() -> None:
-    # A forked `n_process` worker would wait for ever for the OpenMP threads that only its parent has.
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def _first_example(get_examples: Callable[[], Iterable[Example]]) -> list[Example]:
@@ -74,7 +66,7 @@ class LabelledPipe(TrainablePipe):
         }
         self._index_labels()
         register_confidences()
-        _use_one_thread_after_fork()
+        prepare_for_workers()
 
     @property
     def labels(self) -> tuple[str, ...]:

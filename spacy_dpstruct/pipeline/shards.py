@@ -18,6 +18,7 @@ from ..formats.texts import Text
 
 ORIGIN = "dpstruct_origin"
 PENDING = ".pending"
+_ATTEMPTS = 5  # Ray would try for ever to finish a shard that exhausts memory
 _TRANSFORMER_OUTPUT: Any = ("._.", "trf_data", None, None)
 
 
@@ -44,6 +45,7 @@ def stage(texts: Iterable[Text], pipeline: bytes, output: Path, size: int) -> tu
         names.append(name := f"{index:06d}-{hashlib.sha256(pipeline + data).hexdigest()[:16]}")
         if not (output / f"{name}.spacy").exists():
             (output / PENDING / name).write_bytes(data)
+            (output / PENDING / f"{name}.attempts").write_bytes(b"")
             unfinished.append(name)
     if strangers := {file.stem for file in output.glob("*.spacy")} - set(names):
         raise ValueError(
@@ -67,6 +69,12 @@ def _cut(texts: Iterable[Text], size: int) -> Iterator[list[Text]]:
 
 def annotate_shard(nlp: Language, output: Path, name: str) -> int:
     """Write one staged shard's DocBin, whole or not at all. Returns its number of words."""
+    with (output / PENDING / f"{name}.attempts").open("ab") as attempts:
+        if attempts.tell() >= _ATTEMPTS:
+            raise ValueError(
+                f"{_ATTEMPTS} workers died on it. If memory ran out, lower --shard-size or --workers."
+            )
+        attempts.write(b".")
     texts = srsly.msgpack_loads((output / PENDING / name).read_bytes())
     docs = DocBin(store_user_data=True)
     with nlp.memory_zone():  # or the vocabulary would grow with the corpus

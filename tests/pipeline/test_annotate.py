@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from unittest import mock
 
 import pytest
 import spacy
@@ -60,6 +61,18 @@ def test_a_killed_worker_loses_nothing(model_path, trained, texts, tmp_path, mon
     for doc, expected in zip(read(tmp_path / "out"), trained.pipe(TEXTS), strict=True):
         assert (doc.text, annotations(doc)) == (expected.text, annotations(expected))
         assert confidences(doc) == pytest.approx(confidences(expected), abs=1e-4)
+
+
+def test_a_shard_that_keeps_killing_its_workers_is_given_up(trained, tmp_path):
+    (tmp_path / shards.PENDING).mkdir()
+    (name,), _ = shards.stage([("Owls hunt.", {})], b"", tmp_path, 100)
+    for _ in range(5):
+        with pytest.raises(MemoryError):
+            shards.annotate_shard(mock.Mock(memory_zone=mock.Mock(side_effect=MemoryError)), tmp_path, name)
+    with pytest.raises(ValueError, match="5 workers died on it"):
+        shards.annotate_shard(trained, tmp_path, name)
+    shards.stage([("Owls hunt.", {})], b"", tmp_path, 100)
+    assert shards.annotate_shard(trained, tmp_path, name) == 3
 
 
 def test_a_cluster_is_joined_and_its_errors_are_plain(model_path, texts, tmp_path, monkeypatch):
