@@ -23,7 +23,8 @@ def _remember_hooks(registry: Any) -> None:
 
     A Doc with confidences is packed and unpacked three times, so the search would cost a worker its gain.
     """
-    search, seen, hooks = registry.get_all, {}, {}
+    search = registry.get_all
+    seen, hooks = catalogue.REGISTRY.copy(), search()
 
     def get_all() -> dict[str, Any]:
         nonlocal seen, hooks
