@@ -163,8 +163,8 @@ TABLES = {
         _brackets("papers/anchored_rules", "Anchored rules, with vectors"),
     ],
     "crossing": [
-        # As many epochs as ours has.
-        _hungarian("stock", "Stock spaCy", {"training.max_epochs": 60}, _STOCK),
+        # That takes twice the CPU time of ours.
+        _hungarian("stock", "Stock spaCy", {"training.max_steps": 2400}, _STOCK),
         _hungarian("lifted", "Lifted arcs", _LIFTED),
         _hungarian("restored", "Restored arcs", _HUNGARIAN),
     ],
