@@ -22,7 +22,7 @@ ROUNDS = 3
 
 def load(model: str, data: str) -> tuple[Language, list[Example]]:
     nlp = spacy.load(model)
-    given = nlp.config["corpora"]["dev"].get("given", ())
+    given = nlp.config["corpora"]["dev"].get("given") or ()
     return nlp, read_examples(nlp, Path(data), gold_words=True, gold_sentences=True, given=given)
 
 
