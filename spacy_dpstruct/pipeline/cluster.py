@@ -24,8 +24,6 @@ def staying_local() -> contextlib.AbstractContextManager[Any]:
 
 @contextlib.contextmanager
 def _connected(address: str | None, cpus: int | None) -> Iterator[Any]:
-    # Or Ray's core warns that a worker's arguments might be lost, though Ray Data holds them to the end.
-    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     with contextlib.nullcontext() if address else staying_local():
         import ray
 
