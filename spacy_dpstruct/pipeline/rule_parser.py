@@ -17,7 +17,7 @@ from ..structures._rule_tree import RuleTree
 from .base import Decoded
 from .cky_parser import LINK, CKYParser, bracket_trees, unary_chains
 from .grammar import Grammar, rules_of
-from .objectives import likelihood_loss, margin_loss
+from .objectives import likelihood_loss
 from .parser import Cells
 from .pieces import Evidence
 from .words import Words
@@ -82,13 +82,14 @@ class RuleParser(CKYParser):
     def _given(self, scores: RuleScores, chart: Chart, evidence: Evidence) -> RuleTree:  # type: ignore[override]
         return self._trees(scores, chart, self._agreeing(_likely_spans(scores, chart), chart, evidence))
 
-    def _loss(self, scores: RuleScores, chart: Chart, evidence: Evidence) -> Tensor:
+    def _rivals_and_gold(
+        self, scores: RuleScores, chart: Chart, evidence: Evidence
+    ) -> tuple[RuleTree, RuleTree]:
         """The gold's spans are never pruned from its rivals, or the loss would have no floor."""
         likely = _likely_spans(scores, chart)
         agreeing = self._agreeing(likely, chart, evidence)
         rivals = self._trees(scores, chart, (likely | agreeing.any(3))[..., None])
-        loss = margin_loss if self._settings.loss == "margin" else likelihood_loss
-        return loss(rivals, self._trees(scores, chart, agreeing))
+        return rivals, self._trees(scores, chart, agreeing)
 
     def _further_loss(self, scores: RuleScores, chart: Chart, evidence: Evidence) -> Tensor | float:
         if scores.brackets is None:

@@ -41,7 +41,10 @@ class LearningPipe(ChartedPipe):
     def _loss(self, scores: Any, chart: Chart, evidence: Evidence) -> Tensor:
         """[B]; infinite where the gold is impossible."""
         loss = margin_loss if self._settings.loss == "margin" else likelihood_loss
-        return loss(self._structure(scores, chart), self._given(scores, chart, evidence))
+        return loss(*self._rivals_and_gold(scores, chart, evidence))
+
+    def _rivals_and_gold(self, scores: Any, chart: Chart, evidence: Evidence) -> tuple[Any, Any]:
+        return self._structure(scores, chart), self._given(scores, chart, evidence)
 
     def _further_loss(self, scores: Any, chart: Chart, evidence: Evidence) -> Tensor | float:
         return 0.0
