@@ -11,7 +11,7 @@ from unittest import mock
 import spacy
 from spacy.language import Language
 
-from .shards import annotate_shard
+from .shards import annotate_shard, count_attempt
 
 
 def staying_local() -> contextlib.AbstractContextManager[Any]:
@@ -43,6 +43,7 @@ class _Worker:
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         """Mistakes of the user's come back as text, as Ray would bury them in its own tracebacks."""
         try:
+            count_attempt(self.output, row["item"])  # first, as loading may be what kills the worker
             if self.nlp is None:
                 if self.code is not None:
                     spacy.util.import_file("python_code", self.code)

@@ -67,14 +67,17 @@ def _cut(texts: Iterable[Text], size: int) -> Iterator[list[Text]]:
         yield shard
 
 
-def annotate_shard(nlp: Language, output: Path, name: str) -> int:
-    """Write one staged shard's DocBin, whole or not at all. Returns its number of words."""
+def count_attempt(output: Path, name: str) -> None:
     with (output / PENDING / f"{name}.attempts").open("ab") as attempts:
         if attempts.tell() >= _ATTEMPTS:
             raise ValueError(
                 f"{_ATTEMPTS} workers died on it. If memory ran out, lower --shard-size or --workers."
             )
         attempts.write(b".")
+
+
+def annotate_shard(nlp: Language, output: Path, name: str) -> int:
+    """Write one staged shard's DocBin, whole or not at all. Returns its number of words."""
     texts = srsly.msgpack_loads((output / PENDING / name).read_bytes())
     docs = DocBin(store_user_data=True)
     with nlp.memory_zone():  # or the vocabulary would grow with the corpus

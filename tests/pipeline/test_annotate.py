@@ -63,16 +63,17 @@ def test_a_killed_worker_loses_nothing(model_path, trained, texts, tmp_path, mon
         assert confidences(doc) == pytest.approx(confidences(expected), abs=1e-4)
 
 
-def test_a_shard_that_keeps_killing_its_workers_is_given_up(trained, tmp_path):
+@pytest.mark.parametrize("fatal", ["spacy.load", "spacy.Language.memory_zone"])
+def test_a_shard_that_keeps_killing_its_workers_is_given_up(fatal, model_path, tmp_path):
     (tmp_path / shards.PENDING).mkdir()
     (name,), _ = shards.stage([("Owls hunt.", {})], b"", tmp_path, 100)
+    worker = cluster._Worker(str(model_path), tmp_path, None)
     for _ in range(5):
-        with pytest.raises(MemoryError):
-            shards.annotate_shard(mock.Mock(memory_zone=mock.Mock(side_effect=MemoryError)), tmp_path, name)
-    with pytest.raises(ValueError, match="5 workers died on it"):
-        shards.annotate_shard(trained, tmp_path, name)
+        with mock.patch(fatal, side_effect=MemoryError), pytest.raises(MemoryError):
+            worker({"item": name})
+    assert "5 workers died on it" in worker({"item": name})["error"]
     shards.stage([("Owls hunt.", {})], b"", tmp_path, 100)
-    assert shards.annotate_shard(trained, tmp_path, name) == 3
+    assert worker({"item": name})["words"] == 3
 
 
 def test_a_cluster_is_joined_and_its_errors_are_plain(model_path, texts, tmp_path, monkeypatch):
