@@ -14,8 +14,8 @@ import spacy
 from spacy.language import Language
 from spacy.training import Example
 
-from spacy_dpstruct.pipeline.evaluation import read_examples
-from spacy_dpstruct.pipeline.scoring import score
+from spacy_dpstruct.evaluation.pipelines import read_examples
+from spacy_dpstruct.evaluation.scoring import score
 
 ROUNDS = 3
 

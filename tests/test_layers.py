@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "spacy_dpstruct"
-LAYERS = ["cli", "pipeline", "formats", "roles", "trees", "models", "nn", "structures", "kernels", "progress"]
+LAYERS = (
+    "cli recipes batch evaluation training components tasks annotations pipeline formats roles trees models "
+    "nn structures kernels progress files _compat"
+).split()
 
 
 def imports(file):

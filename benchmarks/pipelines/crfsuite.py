@@ -16,9 +16,9 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 from spacy.training.iob_utils import doc_to_biluo_tags
 
-from spacy_dpstruct.models.columns import Columns
-from spacy_dpstruct.pipeline.evaluation import read_examples
-from spacy_dpstruct.pipeline.scoring import score
+from spacy_dpstruct.evaluation.pipelines import read_examples
+from spacy_dpstruct.evaluation.scoring import score
+from spacy_dpstruct.models.features.columns import Columns
 
 OPTIONS = {"c2": 0.1, "max_iterations": 100, "feature.possible_transitions": True}
 

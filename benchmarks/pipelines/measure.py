@@ -18,8 +18,8 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_dpstruct.pipeline.evaluation import our_components, read_examples
-from spacy_dpstruct.pipeline.scoring import score
+from spacy_dpstruct.evaluation.pipelines import our_components, read_examples
+from spacy_dpstruct.evaluation.scoring import score
 
 SENTENCE = "The committee said on Monday that it would review the new rules in London before the end of May."
 ROUNDS = 5

@@ -17,8 +17,8 @@ from spacy.training.loop import create_train_batches, train_while_improving
 from spacy.util import load_config, load_config_from_str, registry, resolve_dot_names
 from thinc.api import Config
 
-from spacy_dpstruct.pipeline.evaluation import read_examples
-from spacy_dpstruct.pipeline.scoring import score
+from spacy_dpstruct.evaluation.pipelines import read_examples
+from spacy_dpstruct.evaluation.scoring import score
 
 STOCK = {"training.max_epochs": 12, "training.patience": 0, "training.batcher.size": 1000}
 

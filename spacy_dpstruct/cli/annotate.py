@@ -28,8 +28,8 @@ def annotate(
     code: Code = None,
 ) -> None:
     """Annotate a large corpus on Ray workers. A rerun skips the shards that are finished."""
+    from ..batch import cluster, shards
     from ..formats.texts import read_texts
-    from ..pipeline import cluster, shards
 
     with plain_messages():
         if importlib.util.find_spec("ray") is None:

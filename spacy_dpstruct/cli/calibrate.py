@@ -24,7 +24,7 @@ def calibrate(
     given: Given = None,
 ) -> None:
     """Fit each component's temperature on held-out data, and save it with the pipeline."""
-    from ..pipeline import evaluation
+    from ..evaluation import pipelines as evaluation
 
     with plain_messages():
         if output is None and not Path(model).is_dir():

@@ -22,9 +22,9 @@ def debug(
 
     Takes the overrides of `spacy train`, such as --paths.train and --paths.dev.
     """
-    from ..pipeline.audit import Audit
-    from ..pipeline.evaluation import our_components
-    from ..pipeline.parts import Note
+    from ..annotations.parts import Note
+    from ..evaluation.audit import Audit
+    from ..evaluation.pipelines import our_components
 
     overrides = parse_config_overrides(context.args)
     import_code(code)

@@ -26,7 +26,7 @@ def evaluate(
     disable: Annotated[list[str] | None, Option(help="A component to leave out.")] = None,
 ) -> None:
     """Score a pipeline on a corpus, with the calibration of its confidences."""
-    from ..pipeline import evaluation
+    from ..evaluation import pipelines as evaluation
 
     with plain_messages():
         if gpu_id >= 0:

@@ -21,8 +21,8 @@ def weights(
     code: Code = None,
 ) -> None:
     """List the heaviest transitions of each crf_tagger, and the heaviest features of a sparse one."""
-    from ..pipeline.crf_tagger import CRFTagger
-    from ..pipeline.inspection import heaviest_weights
+    from ..components.crf_tagger import CRFTagger
+    from ..evaluation.inspection import heaviest_weights
 
     import_code(code)
     with plain_messages():
@@ -49,7 +49,7 @@ def select_templates(
 
     Takes the overrides of `spacy train`. Each round trains once for every template that is left.
     """
-    from ..pipeline import template_selection as selection
+    from ..evaluation import template_selection as selection
 
     overrides = parse_config_overrides(context.args)
     import_code(code)

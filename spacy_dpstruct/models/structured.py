@@ -37,8 +37,8 @@ def build_structured_model(
 def scorer_layer(module: Callable[..., nn.Module], **options: Any) -> Model:
     """A scorer from a torch module that takes `inputs`, `outputs` and the options as keywords.
 
-    The module is called with word vectors [words, inputs] and their `Chart`. If it needs far more memory
-    than its scores do, `cells(length)` says how much, in their units.
+    The module is called with word vectors [words, inputs] and their `SentenceBatch`. If it needs far
+    more memory than its scores do, `cells(length)` says how much, in their units.
     """
     return torch_layer(module.__name__, _score, ModuleShim(functools.partial(module, **options)))
 

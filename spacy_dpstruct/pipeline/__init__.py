@@ -1,1 +1,1 @@
-"""The spaCy components. They read gold from Docs and write annotations to Docs. Internal."""
+"""Pickled Docs name `pipeline.noun_chunks._noun_chunks`, so that module keeps this path."""

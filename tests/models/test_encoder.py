@@ -6,10 +6,10 @@ import spacy
 import torch
 from thinc.api import Adam, set_dropout_rate
 
-from spacy_dpstruct.models.bilstm import BiLSTM
 from spacy_dpstruct.models.dropout import Dropout
-from spacy_dpstruct.models.embed import build_feature_embed
-from spacy_dpstruct.models.schedule import linear_decay
+from spacy_dpstruct.models.embed.feature_embed import build_feature_embed
+from spacy_dpstruct.models.encode.bilstm import BiLSTM
+from spacy_dpstruct.training.schedule import linear_decay
 
 
 def make_bilstm(width=12, window=50, context=0):

@@ -4,11 +4,11 @@ import numpy
 import pytest
 import spacy
 import torch
+from spacy_dpstruct.models.score.segment_embed import make_segment_embed
+from spacy_dpstruct.models.score.segment_parts import make_scnn, make_sconcate, make_srnn
 
-from spacy_dpstruct.models.chart import Chart
-from spacy_dpstruct.models.lstm import LSTM
-from spacy_dpstruct.models.segment_embed import make_segment_embed
-from spacy_dpstruct.models.segment_parts import make_scnn, make_sconcate, make_srnn
+from spacy_dpstruct.models.batch import SentenceBatch
+from spacy_dpstruct.models.encode.lstm import LSTM
 
 from ..pipeline.support import ENCODER, annotations, examples_of, gold, train
 
@@ -46,7 +46,7 @@ def test_representations(make, definition, width):
 
 def embedded(module, text):
     words = numpy.array(text.split(), dtype=object)
-    chart = Chart(numpy.array([len(words)]), torch.device("cpu"), lambda _: words)
+    chart = SentenceBatch(numpy.array([len(words)]), torch.device("cpu"), lambda _: words)
     return module(torch.zeros(len(words), 4), 3, chart).abs().sum(2).nonzero().tolist()
 
 

@@ -6,13 +6,13 @@ import math
 import numpy
 import torch
 
-from spacy_dpstruct.models.chart import Chart
-from spacy_dpstruct.models.columns import Columns
+from spacy_dpstruct.models.batch import SentenceBatch
+from spacy_dpstruct.models.features.columns import Columns
 
 
 def raw_scores(pipe, doc):
     vectors = torch.from_numpy(pipe.model.predict([doc]))
-    chart = Chart(numpy.array([len(doc)]), vectors.device, Columns([doc]).__getitem__)
+    chart = SentenceBatch(numpy.array([len(doc)]), vectors.device, Columns([doc]).__getitem__)
     return pipe.model.get_ref("scorer").predict((vectors, chart))
 
 

@@ -9,7 +9,7 @@ import pytest
 import spacy
 from spacy.tokens import DocBin
 
-from spacy_dpstruct.pipeline import cluster, shards
+from spacy_dpstruct.batch import cluster, shards
 
 from .support import ROOT, annotations, confidences
 from .test_commands import run

@@ -11,8 +11,8 @@ from spacy.tokens import Doc, DocBin
 from typer.testing import CliRunner
 
 import spacy_dpstruct.cli  # noqa: F401
-from spacy_dpstruct.models.window_network import Window
-from spacy_dpstruct.pipeline.template_selection import select_templates
+from spacy_dpstruct.evaluation.template_selection import select_templates
+from spacy_dpstruct.models.encode.window_network import Window
 
 from . import enumeration
 from .support import (

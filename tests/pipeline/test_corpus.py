@@ -4,7 +4,7 @@ import pytest
 import spacy
 from spacy.tokens import Doc, DocBin
 
-from spacy_dpstruct.pipeline.corpus import make_reader
+from spacy_dpstruct.training.corpus import make_reader
 
 from .support import gold, spans_of
 

@@ -5,11 +5,11 @@ import pytest
 import spacy
 import torch
 from spacy.tokens import Doc
+from spacy_dpstruct.models.score.arc_terms import make_arc_mlp
+from spacy_dpstruct.models.score.sparse_arcs import make_sparse_arcs
 
-from spacy_dpstruct.models.arc_terms import make_arc_mlp
-from spacy_dpstruct.models.chart import Chart
-from spacy_dpstruct.models.sparse_arcs import make_sparse_arcs
-from spacy_dpstruct.pipeline.grammar import rules_of
+from spacy_dpstruct.models.batch import SentenceBatch
+from spacy_dpstruct.tasks.grammar import rules_of
 
 from . import enumeration
 from .support import ENCODER, bare, build, examples_of, gold, loss_of, scramble, spans_of, train, with_spans
@@ -72,7 +72,7 @@ def test_the_arc_mlp_equals_its_definition(stretches):
     torch.manual_seed(0)
     module = make_arc_mlp(4, "tanh_cube", window=1, stretches=stretches)(inputs=3)
     batch = torch.randn(2, 8, 3)
-    scores = module(batch, Chart(numpy.array([5, 7]), torch.device("cpu")))[0]
+    scores = module(batch, SentenceBatch(numpy.array([5, 7]), torch.device("cpu")))[0]
     nodes = batch[0, :6]
     padded = torch.nn.functional.pad(nodes, (0, 0, 1, 1))
 
@@ -106,7 +106,7 @@ def test_the_arc_mlps_gradient_equals_finite_differences(stretches):
     names, weights = zip(
         *((name, torch.randn_like(each)) for name, each in module.named_parameters()), strict=True
     )
-    chart, used = Chart(numpy.array([2, 4]), torch.device("cpu")), torch.rand(2, 5, 5) < 0.3
+    chart, used = SentenceBatch(numpy.array([2, 4]), torch.device("cpu")), torch.rand(2, 5, 5) < 0.3
 
     def scores(nodes, *weights):
         return torch.func.functional_call(module, dict(zip(names, weights, strict=True)), (nodes, chart))[
@@ -128,7 +128,7 @@ def test_sparse_arc_scores_do_not_depend_on_the_batch():
         def column(name):
             return numpy.array(columns[name][: sum(lengths)], dtype=object)
 
-        return module(None, Chart(numpy.array(lengths), torch.device("cpu"), column))[0, :5, :5]
+        return module(None, SentenceBatch(numpy.array(lengths), torch.device("cpu"), column))[0, :5, :5]
 
     assert torch.allclose(scores(4), scores(4, 8), atol=1e-5) and len(scores(4).unique()) == 25
 

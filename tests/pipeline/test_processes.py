@@ -4,7 +4,7 @@ import catalogue
 import numpy
 import srsly
 
-from spacy_dpstruct.pipeline.processes import prepare_for_workers
+from spacy_dpstruct.components.processes import prepare_for_workers
 
 
 def test_hooks_that_are_registered_or_replaced_later_are_used(monkeypatch):

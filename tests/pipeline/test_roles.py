@@ -7,7 +7,7 @@ import spacy
 from spacy.tokens import Doc, DocBin
 from spacy.training import Example
 
-from spacy_dpstruct.pipeline.scoring import score
+from spacy_dpstruct.evaluation.scoring import score
 from spacy_dpstruct.roles import frames
 
 from .support import (

@@ -5,7 +5,7 @@ import spacy
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_dpstruct.pipeline.scoring import score
+from spacy_dpstruct.evaluation.scoring import score
 
 from .support import with_spans
 

@@ -1,7 +1,7 @@
 """What the project's `table` command measures in a process of its own."""
 
 from scripts import measure
-from spacy_dpstruct.pipeline.evaluation import evaluate
+from spacy_dpstruct.evaluation.pipelines import evaluate
 
 
 def test_every_pipeline_gets_a_speed(project, model_path):

@@ -8,8 +8,8 @@ import spacy
 from spacy.tokens import Doc
 from thinc.api import Adam
 
-from spacy_dpstruct.models.schedule import linear_decay
-from spacy_dpstruct.models.transformer import make_windows
+from spacy_dpstruct.models.encode.transformer import make_windows
+from spacy_dpstruct.training.schedule import linear_decay
 
 from .support import FACTORIES, ROOT, annotations, assert_valid, examples_of, gold, train, with_roles
 

@@ -11,7 +11,7 @@ import torch
 from spacy.tokens import Doc, DocBin, Span
 from spacy.training import Example
 
-from spacy_dpstruct.models.chart import Chart
+from spacy_dpstruct.models.batch import SentenceBatch
 
 from .support import ENCODER, chinese, scramble, spans_of, train
 
@@ -107,7 +107,7 @@ def test_probabilities_equal_enumeration():
     module = pipe.model.get_ref("scorer").shims[0].module
     with torch.no_grad():
         scores = module(
-            torch.from_numpy(pipe.model.predict([doc])), Chart(numpy.array([7]), torch.device("cpu"))
+            torch.from_numpy(pipe.model.predict([doc])), SentenceBatch(numpy.array([7]), torch.device("cpu"))
         )
     weights = {}
     for cuts in itertools.product([False, True], repeat=6):

@@ -1,0 +1,1 @@
+"""How annotations and their confidences lie on a Doc."""

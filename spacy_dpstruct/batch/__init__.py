@@ -1,0 +1,1 @@
+"""Annotating more text than one process can: shards, and Ray."""

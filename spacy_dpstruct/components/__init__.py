@@ -1,0 +1,1 @@
+"""The spaCy components: one trainable pipe, a thin class for each factory, and the factories."""

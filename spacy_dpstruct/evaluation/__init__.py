@@ -1,0 +1,1 @@
+"""Scorers, calibration and checks of a corpus."""

@@ -1,0 +1,110 @@
+"""How far confidences can be trusted, and the temperature that makes them most trustworthy."""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+from numpy.typing import NDArray
+from spacy.training import Example
+from spacy.util import minibatch
+
+from ..annotations.parts import Parts
+from ..components.base import StructuredPipe
+from ..models.rows import Bools
+from .comparison import Comparison
+
+_BINS = 10
+_LOWEST, _HIGHEST = 0.25, 8.0
+SEARCH_STEPS = 12
+
+
+def _verdicts(comparison: Comparison, parts: Parts) -> tuple[Bools, Bools]:
+    """Which predicted parts the gold can judge, and which of those are right."""
+    gold = comparison.gold_items()
+    items, judged = comparison.judged(parts, gold)
+    left = Counter(gold)
+    right = numpy.zeros(len(items), dtype=bool)
+    for index, item in enumerate(items):
+        # Gold may know an arc and not its label.
+        match = item if left[item] else item._replace(label="")
+        right[index] = left[match] > 0
+        left[match] -= int(right[index])
+    return judged, right
+
+
+def reliability(pipe: StructuredPipe, examples: list[Example]) -> dict[str, Any] | None:
+    """Expected calibration error of the annotated examples, over ten bins of equal count."""
+    comparison = Comparison(examples, pipe._target)
+    parts = pipe._predicted(comparison.predicted)
+    if pipe._target.layer == "sents":  # that a Doc starts a sentence is no prediction
+        parts = parts[~numpy.isin(parts["first"], comparison.predicted.firsts)]
+    judged, right = _verdicts(comparison, parts)
+    confidence = parts["labelled"][judged]
+    if not len(confidence) or numpy.isnan(confidence).any():
+        return None
+    groups = numpy.array_split(numpy.argsort(confidence, kind="stable"), min(_BINS, len(confidence)))
+    bins = [
+        {
+            "count": len(group),
+            "confidence": float(confidence[group].mean()),
+            "accuracy": float(right[group].mean()),
+        }
+        for group in groups
+    ]
+    error = sum(row["count"] * abs(row["confidence"] - row["accuracy"]) for row in bins) / len(confidence)
+    return {"error": error, "temperature": pipe.temperature, "bins": bins}
+
+
+def fit_temperature(pipe: StructuredPipe, examples: list[Example], step_done: Callable[[], Any]) -> bool:
+    """Minimise the log loss of the confidences that users see, against whether each prediction is right.
+
+    The examples have been through the components before this one. Without both right and wrong
+    predictions there is no minimum: the temperature stays, and the result is False.
+    """
+    if pipe.cfg.get("idle"):
+        return False
+    settings, before = pipe._settings, pipe.cfg.copy()
+    batches = list(minibatch(examples, 256))
+    outcomes: set[bool] = set()
+
+    def loss(log_temperature: float) -> float:
+        pipe.temperature = math.exp(log_temperature)
+        total = 0.0
+        for batch in batches:
+            prediction = pipe.predict([example.predicted for example in batch])
+            assert prediction is not None
+            parts = prediction.parts[~prediction.parts["held"]]
+            comparison = Comparison(batch, pipe._target)
+            judged, right = _verdicts(comparison, parts)
+            outcomes.update(right.tolist())
+            total += _log_loss(parts["labelled"][judged], right)
+        step_done()
+        return total
+
+    pipe._settings = dataclasses.replace(settings, confidence=True)
+    try:
+        best = _golden_section(loss, math.log(_LOWEST), math.log(_HIGHEST))
+    finally:
+        pipe._settings, pipe.cfg = settings, before
+    if len(outcomes) == 2:
+        pipe.temperature = round(math.exp(best), 3)
+    return len(outcomes) == 2
+
+
+def _log_loss(confidence: NDArray[numpy.float32], right: Bools) -> float:
+    return -float(numpy.log(numpy.where(right, confidence, 1 - confidence).clip(min=1e-6)).sum())
+
+
+def _golden_section(function: Callable[[float], float], low: float, high: float) -> float:
+    ratio = (math.sqrt(5) - 1) / 2
+    best = low + ratio * (high - low)
+    lowest = function(best)
+    for _ in range(SEARCH_STEPS - 1):
+        probe = low + high - best
+        if (value := function(probe)) < lowest:
+            best, probe, lowest = probe, best, value
+        low, high = (probe, high) if probe < best else (low, probe)
+    return best

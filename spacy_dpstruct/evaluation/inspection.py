@@ -1,0 +1,52 @@
+"""The heaviest weights of a tagger."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy
+import torch
+
+from ..components.crf_tagger import CRFTagger
+from ..models.features.feature_table import FeatureTable
+from ..models.score.sparse_scorer import step_columns
+from ..tasks import biluo
+
+
+class Weight(NamedTuple):
+    feature: str  # "" for a transition that holds everywhere
+    tags: str  # one tag, or the tags of a transition with " -> " between them
+    weight: float
+
+
+def heaviest_weights(pipe: CRFTagger, count: int) -> dict[str, list[Weight]]:
+    """Each kind of weight that the tagger has, largest first, whatever the sign."""
+    module, names = pipe._shim.module, list(pipe.labels)
+    module = getattr(module, "tags", module)
+    legal = numpy.ones((len(names), len(names)), dtype=bool)
+    if pipe._target.spans:
+        names = ["O", *(f"{role}-{label}" for label in names for role in "BILU")]
+        legal = biluo.penalties(len(pipe.labels), torch.device("cpu"))[0].numpy() == 0
+    steps = [
+        f"{names[previous]} -> {names[following]}"
+        for previous, following in zip(*legal.nonzero(), strict=True)
+    ]
+    found = {}
+    if isinstance(table := getattr(module, "table", None), FeatureTable) and table.rate_scale:
+        found["features"] = _heaviest(_weights(table), list(table.rows), names, count)
+    pairs = module.transitions.pairs if hasattr(module, "transitions") else module.log_steps[1:, 1:]
+    found["transitions"] = _heaviest(pairs.detach().cpu().numpy()[legal][None], [""], steps, count)
+    if (table := getattr(module, "steps", None)) is not None:
+        weights = _weights(table)[:, step_columns(len(names))[legal]]
+        found["features of transitions"] = _heaviest(weights, list(table.rows), steps, count)
+    return found
+
+
+def _weights(table: FeatureTable) -> Any:
+    return table.vectors[: len(table.rows)].cpu().numpy()
+
+
+def _heaviest(weights: Any, rows: Sequence[str], columns: Sequence[str], count: int) -> list[Weight]:
+    sizes = -numpy.abs(weights).ravel()
+    top = sizes.argpartition(min(count, len(sizes)) - 1)[:count]
+    cells = zip(*numpy.unravel_index(top[sizes[top].argsort()], weights.shape), strict=True)
+    return [Weight(rows[row], columns[column], float(weights[row, column])) for row, column in cells]

@@ -1,0 +1,53 @@
+"""The pipeline's pretrained word vectors."""
+
+import torch
+from spacy.tokens import Doc
+from spacy.util import registry
+from spacy.vocab import Vocab
+from torch import Tensor, nn
+
+from ..features.columns import word_types
+from ..rows import as_tensor, beside
+from .doc_layer import Embed, embed_layer
+
+
+@registry.architectures("spacy_dpstruct.StaticEmbed.v1")
+def build_static_embed(length: float = 8.0) -> Embed:
+    """Each vector is scaled to `length`, so that one learning rate suits vectors from any source."""
+    return embed_layer("static_embed", StaticEmbed, length=length)
+
+
+class StaticEmbed(nn.Module):
+    """Unlike spaCy's `StaticVectors`, it projects nothing, and tries a missing word in lower case.
+
+    Without vectors in the pipeline, its width is zero.
+    """
+
+    place: Tensor
+
+    def __init__(self, *, static_width: int, length: float) -> None:
+        super().__init__()
+        self.width, self.length = static_width, length
+        self.register_buffer("place", torch.zeros(1))  # follows the model from device to device
+
+    def forward(self, docs: list[Doc]) -> Tensor:
+        types, tokens = word_types(docs)
+        if not self.width:
+            return self.place.new_zeros(len(tokens), 0)
+        vectors = static_vectors(docs[0].vocab, types, self.width).to(self.place.device)
+        vectors = nn.functional.normalize(vectors) * self.length
+        return vectors.index_select(0, beside(vectors, tokens))
+
+
+def static_vectors(vocab: Vocab, words: list[str], width: int) -> Tensor:
+    vectors = vocab.vectors
+    if vectors.shape[1] != width:
+        raise ValueError(
+            f"This model was trained with static vectors of width {width}, "
+            f"but the pipeline's vectors have the width {vectors.shape[1]}."
+        )
+    if vectors.mode != "default":
+        return as_tensor(vectors.get_batch(words))
+    rows = vectors.find(keys=words)
+    rows[rows < 0] = vectors.find(keys=[word.lower() for word in words])[rows < 0]
+    return as_tensor(vectors.data[rows] * (rows >= 0)[:, None])

@@ -1,0 +1,1 @@
+"""Encoders: vectors of tokens in their context."""

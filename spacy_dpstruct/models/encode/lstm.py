@@ -1,0 +1,50 @@
+"""A stack of one-way LSTMs, all forwards or in alternating directions."""
+
+import functools
+from typing import Any
+
+import torch
+from spacy.util import registry
+from thinc.api import Model
+from thinc.types import Floats2d
+from torch import Tensor, nn
+
+from ..dropout import Dropout
+from ..rows import Ints
+from .recurrent import in_lanes, recurrent_layer
+from .windows import cut_windows
+
+
+@registry.architectures("spacy_dpstruct.LSTM.v1")
+def build_lstm(
+    width: int, depth: int = 1, alternate: bool = False, window: int = 192, context: int = 24
+) -> Model[list[Floats2d], list[Floats2d]]:
+    """`window` and `context` are `BiLSTM`'s."""
+    if min(width, depth, window) < 1 or context < 0:
+        raise ValueError("An LSTM needs a width, a depth and a window of at least 1.")
+    options: dict[str, Any] = {"depth": depth, "alternate": alternate, "window": window, "context": context}
+    return recurrent_layer("lstm", functools.partial(LSTM, width=width, **options), width)
+
+
+class LSTM(nn.Module):
+    """Each layer after the first adds to the states below it, so a deep stack trains."""
+
+    def __init__(
+        self, *, inputs: int, width: int, depth: int, alternate: bool, window: int, context: int
+    ) -> None:
+        super().__init__()
+        self.alternate, self.window, self.context = alternate, window, context
+        self.layers = nn.ModuleList(nn.LSTM(size + 1, width) for size in [inputs] + [width] * (depth - 1))
+        self.norm = nn.LayerNorm(width)
+        self.dropout = Dropout()
+
+    def forward(self, words: Tensor, lengths: Ints) -> Tensor:
+        windows = cut_windows(lengths, self.window, self.context)
+        return self.dropout(self.norm(in_lanes(self.layers, self._read, words, windows)))
+
+    def _read(self, states: Tensor, reset: Tensor) -> Tensor:
+        for number, layer in enumerate(self.layers):
+            inputs = torch.cat([self.dropout(states), reset], -1)
+            new = layer(inputs.flip(0))[0].flip(0) if self.alternate and number % 2 else layer(inputs)[0]
+            states = states + new if number else new
+        return states

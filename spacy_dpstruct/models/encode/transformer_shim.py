@@ -1,0 +1,53 @@
+"""How a Hugging Face model is run and trained. Importing this needs the extra `transformers`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from spacy_transformers.data_classes import HFObjects
+from spacy_transformers.layers.hf_shim import HFShim
+from thinc.api import Optimizer
+
+from ..._compat import has_fast_bfloat16
+
+
+class TransformerShim(HFShim):
+    """spacy-transformers' shim with bfloat16 products, and a learning rate of its own.
+
+    bfloat16 needs no gradient scaler, so it is safe with `accumulate_gradient`. The weights stay float32.
+    Torch's fused AdamW takes 0.1 s a step for a base-size model on one core, and Thinc's Adam 1.1 s.
+    """
+
+    def __init__(self, objects: HFObjects, *, rate_scale: float, bfloat16: bool) -> None:
+        super().__init__(objects, grad_scaler_config={})
+        self.rate_scale, self.bfloat16 = rate_scale, bfloat16
+        self._adam: torch.optim.AdamW | None = None
+
+    def __call__(self, inputs: Any, is_train: bool) -> tuple[Any, Callable[..., Any]]:
+        if is_train:  # a third of the weights, of which a batch touches few
+            self._model.get_input_embeddings().requires_grad_(False)
+        device = self.device
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.bfloat16 and has_fast_bfloat16(device)):
+            output, backprop = super().__call__(inputs, is_train)
+        for name, value in output.items():
+            if isinstance(value, torch.Tensor):
+                output[name] = value.float()
+        return output, backprop
+
+    def finish_update(self, optimizer: Optimizer) -> None:
+        if self._adam is None:
+            self._adam = torch.optim.AdamW(self._model.parameters(), fused=True)
+        self._adam.param_groups[0].update(
+            lr=self.rate_scale * optimizer.learn_rate,
+            betas=(optimizer.b1, optimizer.b2),
+            eps=optimizer.eps,
+            weight_decay=optimizer.L2,
+        )
+        if optimizer.grad_clip:
+            torch.nn.utils.clip_grad_norm_(self._model.parameters(), optimizer.grad_clip)
+        self._adam.step()
+        self._adam.zero_grad()
+
+    def from_bytes(self, bytes_data: bytes) -> "TransformerShim":
+        self._adam = None  # loading makes new parameters
+        return super().from_bytes(bytes_data)

@@ -1,0 +1,1 @@
+"""Features of tokens as text, and the tables that hold their weights."""

@@ -1,0 +1,1 @@
+"""Scorers: from word vectors to the scores of a structure's parts."""

@@ -1,0 +1,92 @@
+"""Neural terms of an arc's score. Each is called with nodes [B, T + 1, inputs], of which 0 is the root."""
+
+import functools
+from collections.abc import Callable
+
+import torch
+from spacy.util import registry
+from torch import Tensor, nn
+from torch.nn.functional import embedding
+
+from ..batch import SentenceBatch
+from ..linear import output_layer
+from .all_pairs import Cells, score_all_pairs
+from .pairs import BUCKETS, distance_buckets
+
+Term = Callable[..., nn.Module]  # takes `inputs`
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu,
+    "tanh": torch.tanh,
+    "tanh_cube": lambda x: torch.addcmul(x, x * x, x).tanh_(),
+}
+_STRETCHES = (None, "differences", "averages")
+
+
+@registry.misc("spacy_dpstruct.ArcMLP.v1")
+def make_arc_mlp(
+    hidden: int = 64, activation: str = "tanh", window: int = 0, stretches: str | None = None
+) -> Term:
+    """window: how many neighbours on each side of both ends it reads too.
+
+    stretches: how it reads the words before, between and after the ends, if at all.
+    """
+    if activation not in _ACTIVATIONS or stretches not in _STRETCHES:
+        raise ValueError(
+            f"activation is one of {list(_ACTIVATIONS)}, and stretches one of {list(_STRETCHES)}."
+        )
+    return functools.partial(ArcMLP, hidden=hidden, activation=activation, window=window, stretches=stretches)
+
+
+class ArcMLP(nn.Module):
+    """Its hidden layer is linear in every input, so each word is projected once and not once for each arc."""
+
+    def __init__(
+        self, *, inputs: int, hidden: int, activation: str, window: int, stretches: str | None
+    ) -> None:
+        super().__init__()
+        self.activation, self.window, self.reads = activation, window, stretches
+        self.ends = nn.Linear((2 * window + 1) * inputs, 2 * hidden)
+        self.distances = nn.Parameter(torch.zeros(BUCKETS, hidden))
+        self.stretches = nn.Linear(inputs, 3 * hidden, bias=False) if stretches else None
+        self.output = output_layer(hidden, 1, bias=False)
+
+    def forward(self, nodes: Tensor, chart: SentenceBatch) -> Tensor:
+        size = chart.size + 1
+        nodes = nodes * chart.tensor(chart.node_mask())[..., None]
+        padded = nn.functional.pad(nodes, (0, 0, self.window, self.window))
+        windows = torch.cat([padded[:, shift : shift + size] for shift in range(2 * self.window + 1)], -1)
+        dependents, heads = self.ends(windows).chunk(2, -1)
+        tables = [dependents.flatten(0, 1), heads.flatten(0, 1), self.distances, self.output.weight[0]]
+        if self.stretches is not None:
+            tables += self._stretches(self.stretches(nodes), chart)
+        score = functools.partial(self._score, chart.tensor(distance_buckets(size)))
+        return score_all_pairs(score, (len(nodes), size, size), *tables)
+
+    def _score(self, buckets: Tensor, cells: Cells, *tables: Tensor) -> Tensor:
+        (sentence, dependent, head), (dependents, heads, distances, output, *stretches) = cells, tables
+        first = sentence * len(buckets)
+        hidden = embedding(first + dependent, dependents) + embedding(first + head, heads)
+        hidden += embedding(buckets[dependent, head], distances)
+        if stretches:
+            before, after, opening, closing = stretches
+            i, j = torch.minimum(dependent, head), torch.maximum(dependent, head)
+            between = embedding(first + j, closing).sub_(embedding(first + i, opening))
+            hidden += (
+                between.div_((j - i - 1).clamp(min=1)[..., None]) if self.reads == "averages" else between
+            )
+            hidden += embedding(first + i, before).add_(embedding(first + j, after))
+        return _ACTIVATIONS[self.activation](hidden) @ output
+
+    def _stretches(self, projected: Tensor, chart: SentenceBatch) -> list[Tensor]:
+        """For ends i < j: the words before i and after j, and two terms that differ by the words between."""
+        averages = self.reads == "averages"
+        # The words a + 1 to b are a difference at b and a: of the states, or of their running sums.
+        before, between, after = (projected.cumsum(1) if averages else projected).chunk(3, -1)
+        places = torch.arange(chart.size + 1, device=chart.device)
+        lengths, previous = chart.tensor(chart.lengths), (places - 1).clamp(min=0)
+        last = after[torch.arange(len(after), device=chart.device), lengths]
+        before, after = before[:, previous] - before[:, :1], last[:, None] - after
+        if averages:
+            before = before / previous.clamp(min=1)[:, None]
+            after = after / (lengths[:, None] - places).clamp(min=1)[..., None]
+        return [each.flatten(0, 1) for each in (before, after, between, between[:, previous])]

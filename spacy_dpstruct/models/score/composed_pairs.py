@@ -1,0 +1,81 @@
+"""Arc and bracket scorers other than the biaffine ones."""
+
+from typing import Any
+
+import torch
+from spacy.util import registry
+from thinc.api import Model
+from torch import Tensor, nn
+
+from ..batch import PairScores, SentenceBatch
+from ..linear import output_layer
+from ..structured import scorer_layer
+from .arc_terms import Term
+from .pairs import PairLabels, Siblings, with_edge
+
+
+@registry.architectures("spacy_dpstruct.ComposedArcScorer.v1")
+def build_composed_arc_scorer(terms: dict[str, Any], siblings: int = 0, label_hidden: int = 96) -> Model:
+    """terms: `Term`s by any name, whose scores are summed."""
+    if not terms:
+        raise ValueError("ComposedArcScorer needs at least one term.")
+    return scorer_layer(ComposedArcScorer, terms=terms, siblings=siblings, label_hidden=label_hidden)
+
+
+@registry.architectures("spacy_dpstruct.SpanDifferenceScorer.v1")
+def build_span_difference_scorer(hidden: int = 96, label_hidden: int = 96) -> Model:
+    return scorer_layer(SpanDifferenceScorer, hidden=hidden, label_hidden=label_hidden)
+
+
+class ComposedArcScorer(PairLabels):
+    def __init__(
+        self, *, inputs: int, outputs: int, terms: dict[str, Term], siblings: int, label_hidden: int
+    ) -> None:
+        super().__init__()
+        self.root = nn.Parameter(torch.randn(inputs))
+        self.terms = nn.ModuleDict({name: make(inputs=inputs) for name, make in terms.items()})
+        self.siblings = Siblings(inputs, siblings) if siblings else None
+        self.for_labels = nn.Linear(inputs, 2 * label_hidden)
+        self.add_label_layers(outputs, label_hidden)
+
+    def cells(self, length: int) -> int:
+        return (length + 1) ** 2 * max(16, (length + 1) // 4 if self.siblings else 0)
+
+    def forward(self, words: Tensor, chart: SentenceBatch) -> PairScores:
+        nodes = with_edge(words, self.root, chart, leading=True)
+        padded = chart.pad(nodes, 1)
+        parts: Any = sum(term(padded, chart) for term in self.terms.values())
+        siblings = self.siblings(words, chart) if self.siblings else None
+        return PairScores(parts, self.labeller(self.for_labels(nodes), chart), siblings)
+
+
+class SpanDifferenceScorer(nn.Module):
+    """MLPs over the differences of a BiLSTM's states at a span's two ends (Stern, Andreas and Klein 2017)."""
+
+    def __init__(self, *, inputs: int, outputs: int, hidden: int, label_hidden: int) -> None:
+        super().__init__()
+        self.sizes = [hidden, label_hidden]
+        self.edges = nn.Parameter(torch.randn(2, inputs) / 2)
+        self.project = nn.Linear(inputs, hidden + label_hidden, bias=False)
+        self.bias = nn.Parameter(torch.zeros(hidden + label_hidden))
+        self.bracket = output_layer(hidden, 1)
+        self.label = output_layer(label_hidden, outputs)
+
+    def cells(self, length: int) -> int:
+        return 16 * (length + 1) ** 2
+
+    def forward(self, words: Tensor, chart: SentenceBatch) -> PairScores:
+        half = words.shape[1] // 2
+        # A gap has the forward state of the word before it, and the backward state of the word after it.
+        onwards = with_edge(words[:, :half], self.edges[0, :half], chart, leading=True)
+        backwards = with_edge(words[:, half:], self.edges[1, half:], chart, leading=False)
+        gaps = chart.pad(self.project(torch.cat([onwards, -backwards], 1)), 1)
+        (ends, label_ends), (starts, label_starts) = (
+            each.split(self.sizes, -1) for each in (gaps + self.bias, gaps)
+        )
+
+        def labels(*cells: Any) -> Tensor:
+            sentence, i, j = map(chart.tensor, cells)
+            return self.label((label_ends[sentence, j] - label_starts[sentence, i]).relu())
+
+        return PairScores(self.bracket((ends[:, None] - starts[:, :, None]).relu_())[..., 0], labels)

@@ -1,0 +1,46 @@
+"""Scores for the roles of one predicate (Zhou and Xu 2015)."""
+
+import numpy
+from spacy.util import registry
+from thinc.api import Model
+from torch import Tensor, nn
+
+from ..batch import SentenceBatch, SequenceScores
+from ..encode.lstm import LSTM
+from ..structured import scorer_layer
+from .tag_scorer import TagScorer
+
+_NEAR = 4  # words nearer to the predicate than this have a mark for their distance
+_WINDOW = 1024  # more than a predicate's sentence can have
+
+
+@registry.architectures("spacy_dpstruct.RoleScorer.v1")
+def build_role_scorer(width: int = 128, depth: int = 4, dropout_scale: float = 0.4) -> Model:
+    """dropout_scale: the dropout between its layers, as a multiple of the pipeline's."""
+    layer = scorer_layer(RoleScorer, width=width, depth=depth, dropout_scale=dropout_scale)
+    layer.attrs["reads_predicates"] = True
+    return layer
+
+
+class RoleScorer(nn.Module):
+    """An alternating LSTM reads each word, the predicate with its neighbours, and a mark on that region."""
+
+    def __init__(self, *, inputs: int, outputs: int, width: int, depth: int, dropout_scale: float) -> None:
+        super().__init__()
+        self.word = nn.Linear(inputs, width)
+        self.predicate = nn.Linear(3 * inputs, width, bias=False)
+        self.marks = nn.Embedding(2 * _NEAR + 1, width)
+        self.lstm = LSTM(inputs=width, width=width, depth=depth, alternate=True, window=_WINDOW, context=0)
+        self.lstm.dropout.scale = dropout_scale
+        self.tags = TagScorer(inputs=width, outputs=outputs)
+
+    def forward(self, words: Tensor, chart: SentenceBatch) -> SequenceScores:
+        if chart.predicates is None:
+            raise ValueError("RoleScorer is for crf_tagger with the target roles.")
+        (firsts, seconds), (sentences, places) = chart.predicates, chart.positions()
+        region = numpy.stack([firsts - 1, firsts, seconds], 1).clip(0, chart.lengths[:, None] - 1)
+        around = words.index_select(0, chart.tensor((region + chart.offsets[:, None]).ravel()))
+        predicate = self.predicate(around.view(len(region), -1)).index_select(0, chart.tensor(sentences))
+        distances = places - places.clip(firsts[sentences], seconds[sentences] - 1)
+        marks = self.marks(chart.tensor(distances.clip(-_NEAR, _NEAR) + _NEAR))
+        return self.tags(self.lstm(self.word(words) + predicate + marks, chart.lengths), chart)

@@ -1,0 +1,103 @@
+"""Scores for anchored rules, from sparse and neural features together (Durrett and Klein 2015)."""
+
+from typing import NamedTuple
+
+import numpy
+import torch
+from spacy.util import registry
+from thinc.api import Model
+from torch import Tensor, nn
+
+from ..batch import SentenceBatch
+from ..dropout import Dropout
+from ..features.hashed_weights import HashedWeights, hashes, mix
+from ..linear import output_layer
+from ..structured import scorer_layer
+from .pairs import BUCKETS, distance_buckets, with_edge
+
+
+class RuleScores(NamedTuple):
+    parts: Tensor  # [B, T + 1, T + 1, symbols]
+    anchors: Tensor  # [B, T + 1, 3, rules]
+    brackets: Tensor | None = None  # [B, T + 1, T + 1]: the scores of a coarse model without labels
+    prune: float = 0.0
+
+    def at(self, temperature: float) -> "RuleScores":
+        return self._replace(parts=self.parts / temperature, anchors=self.anchors / temperature)
+
+
+@registry.architectures("spacy_dpstruct.AnchoredRuleScorer.v1")
+def build_rule_scorer(
+    hidden: int = 96,
+    columns: list[str] | None = None,
+    bits: int = 22,
+    rate_scale: float = 10.0,
+    prune: float = 0.0,
+) -> Model:
+    """columns: what the sparse features read of the word on each side of a gap; by default `lower`.
+
+    prune: spans that a coarse model finds less likely than this are left out; 0 keeps all.
+    """
+    if not 0 <= prune < 1:
+        raise ValueError(f"prune is a probability below 1, not {prune}.")
+    columns = ["lower"] if columns is None else columns
+    return scorer_layer(
+        RuleScorer, hidden=hidden, columns=columns, bits=bits, rate_scale=rate_scale, prune=prune
+    )
+
+
+class RuleScorer(nn.Module):
+    """A rule has a score for each of its three gaps, and a symbol has one for its span."""
+
+    def __init__(
+        self,
+        *,
+        inputs: int,
+        outputs: int,
+        rules: int,
+        hidden: int,
+        columns: list[str],
+        bits: int,
+        rate_scale: float,
+        prune: float,
+    ) -> None:
+        super().__init__()
+        self.columns, self.rules, self.prune = columns, rules, prune
+        self.project = nn.Linear(inputs, 6 * hidden)
+        self.edges = nn.Parameter(torch.randn(2, 3 * hidden) / 2)
+        self.widths = nn.Parameter(torch.zeros(BUCKETS, hidden))
+        self.symbol = output_layer(hidden, outputs)
+        self.roots = nn.Parameter(torch.zeros(outputs))
+        self.anchor = output_layer(hidden, 3 * rules)
+        self.table = HashedWeights(bits, rate_scale) if columns else None
+        self.bracket = output_layer(hidden, 1) if prune else None
+        self.dropout = Dropout()
+
+    def cells(self, length: int) -> int:
+        return (length + 1) * max(16 * (length + 1), self.rules)
+
+    def forward(self, words: Tensor, chart: SentenceBatch) -> RuleScores:
+        before, after = self.project(words).chunk(2, -1)
+        gaps = with_edge(before, self.edges[0], chart, leading=True)
+        for_rules, starts, ends = (gaps + with_edge(after, self.edges[1], chart, leading=False)).chunk(3, -1)
+        anchors = self.anchor(self.dropout(for_rules.relu()))
+        if self.table is not None:
+            anchors = anchors + self.table(chart.tensor(self._slots(self.table, chart)))
+        widths = self.widths[chart.tensor(distance_buckets(chart.size + 1))]
+        hidden = (chart.pad(starts, 1)[:, :, None] + chart.pad(ends, 1)[:, None] + widths).relu_()
+        sentences = numpy.arange(len(chart.lengths))
+        whole = tuple(chart.tensor(numpy.stack([sentences, 0 * sentences, chart.lengths])))
+        spans = self.symbol(hidden).index_put(whole, self.roots, accumulate=True)
+        brackets = None if self.bracket is None else self.bracket(hidden)[..., 0]
+        return RuleScores(spans, chart.pad(anchors, 1).unflatten(2, (3, -1)), brackets, self.prune)
+
+    def _slots(self, table: HashedWeights, chart: SentenceBatch) -> numpy.ndarray:
+        """[features, gaps, 3 * rules]. A feature's weights lie side by side, and so are quick to read."""
+        features = []
+        for number, name in enumerate(self.columns):
+            values = hashes(chart.column(name))
+            for side, places in enumerate((chart.offsets, chart.offsets + chart.lengths)):
+                features.append(mix(2 * number + side, numpy.insert(values, places, 0)))
+        return (table.slots(numpy.stack(features))[..., None] + numpy.arange(3 * self.rules)) & (
+            2**table.bits - 1
+        )

@@ -1,0 +1,72 @@
+"""Scores for labelled segments."""
+
+from typing import Any
+
+import torch
+from spacy.util import registry
+from thinc.api import Model
+from torch import Tensor, nn
+
+from ..batch import SentenceBatch, SequenceScores
+from ..linear import output_layer
+from ..structured import scorer_layer
+from .segment_parts import Representation, following
+from .tag_scorer import Transitions
+
+
+@registry.architectures("spacy_dpstruct.SegmentScorer.v1")
+def build_segment_scorer(hidden: int = 64) -> Model:
+    return scorer_layer(SegmentScorer, hidden=hidden)
+
+
+@registry.architectures("spacy_dpstruct.ComposedSegmentScorer.v1")
+def build_composed_scorer(representations: dict[str, Any], hidden: int = 64) -> Model:
+    """representations: `Representation`s by any name. The config checks their type before it builds them."""
+    return scorer_layer(ComposedSegmentScorer, representations=representations, hidden=hidden)
+
+
+class SegmentScorer(nn.Module):
+    """An MLP over a segment's first word, last word and width, plus a score for each word inside it."""
+
+    def __init__(self, *, inputs: int, outputs: int, max_width: int, hidden: int) -> None:
+        super().__init__()
+        self.ends = nn.Linear(inputs, 2 * hidden)
+        self.widths = nn.Parameter(torch.zeros(max_width, hidden))
+        self.whole = output_layer(hidden, outputs)
+        self.inside = output_layer(inputs, outputs, bias=False)
+        self.transitions = Transitions(outputs)
+
+    def forward(self, words: Tensor, chart: SentenceBatch) -> SequenceScores:
+        width = min(len(self.widths), chart.size)
+        first, last = self.ends(words).chunk(2, -1)
+        whole = self.whole((first[:, None] + following(last, width) + self.widths[:width]).relu_())
+        return self.transitions(chart.pad(whole + following(self.inside(words), width).cumsum(1)))
+
+
+class ComposedSegmentScorer(nn.Module):
+    """An MLP over a segment's width and any number of its representations."""
+
+    def __init__(
+        self,
+        *,
+        inputs: int,
+        outputs: int,
+        max_width: int,
+        hidden: int,
+        representations: dict[str, Representation],
+    ) -> None:
+        super().__init__()
+        self.units = nn.Linear(inputs, hidden)
+        self.parts = nn.ModuleDict(
+            {name: make(hidden=hidden, max_width=max_width) for name, make in representations.items()}
+        )
+        self.widths = nn.Parameter(torch.zeros(max_width, hidden))
+        self.whole = output_layer(hidden, outputs)
+        self.transitions = Transitions(outputs)
+
+    def forward(self, words: Tensor, chart: SentenceBatch) -> SequenceScores:
+        width, units = min(len(self.widths), chart.size), self.units(words)
+        hidden = self.widths[:width].expand(len(words), -1, -1)
+        for part in self.parts.values():
+            hidden = hidden + part(units, width, chart)
+        return self.transitions(chart.pad(self.whole(hidden.relu())))

@@ -1,0 +1,110 @@
+"""The classical CRF: a weight for each feature and tag."""
+
+import itertools
+from collections.abc import Callable, Mapping
+
+import numpy
+import torch
+from spacy.tokens import Token
+from spacy.util import registry
+from thinc.api import Model
+from torch import Tensor, nn
+
+from ..batch import SentenceBatch, SequenceScores
+from ..dropout import Dropout
+from ..features.feature_table import FeatureTable
+from ..features.templates import Templates
+from ..rows import Ints
+from ..structured import scorer_layer
+from .tag_scorer import Transitions
+
+Features = Callable[[Token], Mapping[str, float]]
+
+
+@registry.architectures("spacy_dpstruct.SparseScorer.v1")
+def build_sparse_scorer(
+    templates: list[str],
+    transition_templates: list[str] | None = None,
+    gazetteer: str | None = None,
+    features: Callable | None = None,
+    max_rows: int = 2_000_000,
+    rate_scale: float = 20.0,
+) -> Model:
+    """transition_templates: their features also score the step from the tag before to this word's.
+
+    features: gives further features of a token, each with its value.
+    """
+    everything = [*templates, *(transition_templates or ())]
+    Templates(everything, gazetteer)  # refuses a bad template now
+    options = {"gazetteer": gazetteer, "features": features, "max_rows": max_rows, "rate_scale": rate_scale}
+    return scorer_layer(SparseScorer, templates=templates, for_steps=transition_templates or [], **options)
+
+
+def step_columns(tags: int) -> Ints:
+    """[previous, next]: where a table has that step's weight. The steps of a new tag come last."""
+    previous, following = numpy.indices((tags, tags))
+    return numpy.where(
+        previous > following, previous * (previous + 1) + following + 1, following**2 + previous
+    )
+
+
+class SparseScorer(nn.Module):
+    def __init__(
+        self,
+        *,
+        inputs: int,
+        outputs: int,
+        templates: list[str],
+        for_steps: list[str],
+        gazetteer: str | None,
+        features: Features | None,
+        max_rows: int,
+        rate_scale: float,
+    ) -> None:
+        super().__init__()
+        self.for_words, self.for_steps, self.features = templates, for_steps, features
+        self.templates = Templates([*templates, *for_steps], gazetteer)
+        self.table = FeatureTable(outputs, max_rows, rate_scale)
+        self.steps = FeatureTable(outputs**2, max_rows, rate_scale) if for_steps else None
+        self.bias = nn.Parameter(torch.zeros(outputs))
+        self.transitions = Transitions(outputs)
+        self.dropout = Dropout()
+        if for_steps:
+            self.cells = lambda length: length * outputs**2
+
+    def forward(self, words: Tensor, chart: SentenceBatch) -> SequenceScores:
+        values = dict(zip(self.templates.terms, self.templates(chart.column, chart.lengths), strict=True))
+
+        def summed(table: FeatureTable, templates: list[str]) -> Tensor:
+            features = itertools.chain.from_iterable(values[template] for template in templates)
+            rows = table.look_up(features, grow=self.training).reshape(len(templates), len(words)).T
+            if self.training and self.dropout.p:
+                kept = (torch.rand(rows.shape) >= self.dropout.p).numpy()
+                return table(rows, kept / numpy.float32(1 - self.dropout.p))
+            return table(rows)
+
+        emissions = self.bias.expand(len(words), -1)
+        if self.for_words:
+            emissions = emissions + summed(self.table, self.for_words)
+        if self.features is not None:
+            emissions = emissions + self._valued(list(map(self.features, chart.column("token"))))
+        scores = self.transitions(chart.pad(emissions))
+        if self.steps is None:
+            return scores
+        steps = chart.pad(summed(self.steps, self.for_steps))[
+            :, 1:, chart.tensor(step_columns(len(self.bias)))
+        ]
+        return scores._replace(transitions=scores.transitions + steps)
+
+    def _valued(self, by_word: list[Mapping[str, float]]) -> Tensor:
+        counts = numpy.array(list(map(len, by_word)))
+        used = numpy.arange(max(counts.max(), 1)) < counts[:, None]
+        rows, values = (
+            numpy.zeros(used.shape, dtype=numpy.int64),
+            numpy.zeros(used.shape, dtype=numpy.float32),
+        )
+        rows[used] = self.table.look_up(itertools.chain.from_iterable(by_word), grow=self.training)
+        values[used] = [value for features in by_word for value in features.values()]
+        if not numpy.isfinite(values).all():
+            raise ValueError("The feature function gave a value that is not a finite number.")
+        return self.table(rows, values)

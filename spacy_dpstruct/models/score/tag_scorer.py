@@ -1,0 +1,46 @@
+"""Scores for a chain of tags."""
+
+import torch
+from spacy.util import registry
+from thinc.api import Model
+from torch import Tensor, nn
+
+from ..batch import SentenceBatch, SequenceScores
+from ..linear import output_layer
+from ..structured import scorer_layer
+
+
+@registry.architectures("spacy_dpstruct.TagScorer.v1")
+def build_tag_scorer(order: int = 1) -> Model:
+    """order: how many earlier tags a transition sees."""
+    if order not in (1, 2):
+        raise ValueError(f"order must be 1 or 2, not {order}.")
+    return scorer_layer(TagScorer, order=order)
+
+
+class Transitions(nn.Module):
+    """Learnt scores for each pair of neighbouring labels, and for a sentence's first and last."""
+
+    def __init__(self, labels: int) -> None:
+        super().__init__()
+        self.pairs = nn.Parameter(torch.zeros(labels, labels))
+        self.start = nn.Parameter(torch.zeros(labels))
+        self.end = nn.Parameter(torch.zeros(labels))
+
+    def forward(self, parts: Tensor) -> SequenceScores:
+        return SequenceScores(parts, self.pairs, self.start, self.end)
+
+
+class TagScorer(nn.Module):
+    def __init__(self, *, inputs: int, outputs: int, order: int = 1) -> None:
+        super().__init__()
+        self.emissions = output_layer(inputs, outputs)
+        self.transitions = Transitions(outputs)
+        self.order = order
+        if order == 2:  # by the tag two back, where 0 is the sentence's start
+            self.triples = nn.Parameter(torch.zeros(outputs + 1, outputs, outputs))
+
+    def forward(self, words: Tensor, chart: SentenceBatch) -> SequenceScores:
+        # Calling `forward` skips torch's search for hooks, which takes as long as a sentence's product.
+        scores = self.transitions.forward(chart.pad(self.emissions.forward(words)))
+        return scores if self.order == 1 else scores._replace(transitions=scores.transitions + self.triples)

@@ -1,0 +1,1 @@
+"""What `spacy train` needs besides components: corpus readers, schedules and callbacks."""
