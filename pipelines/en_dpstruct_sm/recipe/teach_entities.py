@@ -1,0 +1,70 @@
+"""Have en_core_web_trf mark the entities and sentences of raw Docs, those richest in names first.
+
+Writes OUTPUT/NUMBER.spacy. The Docs past --words are written too, as they are, for the teacher of syntax.
+"""
+
+import argparse
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+import spacy
+import torch
+from spacy.language import Language
+from spacy.tokens import Doc, DocBin
+from spacy.util import minibatch
+
+from spacy_dpstruct._compat import has_fast_bfloat16
+from spacy_dpstruct.files import replacing
+
+DOCS_PER_FILE = 500
+KEPT = ["ORTH", "SPACY", "SENT_START", "ENT_IOB", "ENT_TYPE"]
+
+
+def by_richness(docs: list[Doc]) -> list[Doc]:
+    """Chance lets some text without names in early, where a student learns what is no entity."""
+    rng = random.Random(0)
+
+    def richness(doc: Doc) -> float:
+        names = sum((t.is_title and doc[t.i - 1].is_lower) or t.like_num for t in doc[1:])
+        return min(names / len(doc), 0.06) + rng.uniform(0, 0.08)
+
+    return sorted(docs, key=richness, reverse=True)
+
+
+def load_teacher() -> Language:
+    # Passages are short, so windows that overlap would only read their ends twice.
+    config = {"components.transformer.model.with_spans.stride": 144}
+    nlp = spacy.load("en_core_web_trf", enable=["transformer", "parser", "ner"], config=config)
+    if has_fast_bfloat16(torch.device("cpu")):  # three times as fast
+        for node in nlp.get_pipe("transformer").model.walk():
+            for shim in node.shims:
+                for layer in shim._model.modules():
+                    if isinstance(layer, torch.nn.Linear):
+                        layer.bfloat16()
+                        layer.register_forward_pre_hook(lambda _, inputs: inputs[0].bfloat16())
+                        layer.register_forward_hook(lambda _, __, output: output.float())
+    return nlp
+
+
+def annotated(nlp: Language, docs: list[Doc]) -> Iterator[Doc]:
+    return nlp.pipe(sorted(docs, key=lambda doc: len(doc.text)), batch_size=16)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("input", type=Path)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--words", type=int, default=10**9)
+    args = parser.parse_args()
+    nlp, words = load_teacher(), 0
+    docs = by_richness(list(DocBin().from_disk(args.input).get_docs(nlp.vocab)))
+    for number, some in enumerate(minibatch(docs, DOCS_PER_FILE)):
+        if not (path := args.output / f"{number:03}.spacy").exists():
+            with replacing(path) as draft:
+                DocBin(KEPT, docs=annotated(nlp, some) if words < args.words else some).to_disk(draft)
+        words += sum(map(len, some))
+
+
+if __name__ == "__main__":
+    main()
