@@ -3,12 +3,12 @@ import pytest
 import spacy
 import torch
 from spacy.tokens import Doc
-from spacy_dpstruct.models.features.phrases import Phrases
-from spacy_dpstruct.models.features.templates import Templates
 
 from spacy_dpstruct.models.embed.character_cnn import build_character_cnn
 from spacy_dpstruct.models.embed.template_embed import build_template_embed
 from spacy_dpstruct.models.features.columns import Columns
+from spacy_dpstruct.models.features.phrases import Phrases
+from spacy_dpstruct.models.features.templates import Templates
 
 from ..pipeline.support import ENCODER, examples_of, gold, train
 

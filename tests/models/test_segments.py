@@ -4,11 +4,11 @@ import numpy
 import pytest
 import spacy
 import torch
-from spacy_dpstruct.models.score.segment_embed import make_segment_embed
-from spacy_dpstruct.models.score.segment_parts import make_scnn, make_sconcate, make_srnn
 
 from spacy_dpstruct.models.batch import SentenceBatch
 from spacy_dpstruct.models.encode.lstm import LSTM
+from spacy_dpstruct.models.score.segment_embed import make_segment_embed
+from spacy_dpstruct.models.score.segment_parts import make_scnn, make_sconcate, make_srnn
 
 from ..pipeline.support import ENCODER, annotations, examples_of, gold, train
 

@@ -1,5 +1,7 @@
 """Every shipped config trains from two paths, learns its corpus, and reloads."""
 
+import pickle
+
 import numpy
 import pytest
 import spacy
@@ -63,3 +65,6 @@ def test_learns_and_reloads(name, request, tmp_path, vectors):
         for pipeline in (nlp, loaded)
     )
     assert ours == theirs
+    # Where processes are spawned, `n_process` pickles the components of a pipeline that may have run.
+    for _, pipe in nlp.pipeline:
+        assert pickle.loads(pickle.dumps(pipe)).model.to_bytes() == pipe.model.to_bytes()

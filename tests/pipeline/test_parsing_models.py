@@ -5,10 +5,10 @@ import pytest
 import spacy
 import torch
 from spacy.tokens import Doc
-from spacy_dpstruct.models.score.arc_terms import make_arc_mlp
-from spacy_dpstruct.models.score.sparse_arcs import make_sparse_arcs
 
 from spacy_dpstruct.models.batch import SentenceBatch
+from spacy_dpstruct.models.score.arc_terms import make_arc_mlp
+from spacy_dpstruct.models.score.sparse_arcs import make_sparse_arcs
 from spacy_dpstruct.tasks.grammar import rules_of
 
 from . import enumeration

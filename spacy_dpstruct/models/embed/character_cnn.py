@@ -28,7 +28,7 @@ def build_character_cnn(width: int = 64, character_width: int = 32, window: int 
 
 
 class CharacterCNN(nn.Module):
-    """Each distinct word is read once, and the words lie end to end, so there is no padding."""
+    """Docs to [tokens, width]. Each distinct word is read once, and the words lie end to end, unpadded."""
 
     def __init__(self, *, static_width: int, width: int, character_width: int, window: int) -> None:
         super().__init__()

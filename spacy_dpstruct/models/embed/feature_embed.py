@@ -29,6 +29,8 @@ def build_feature_embed(
 
 
 class FeatureEmbed(nn.Module):
+    """Docs to [tokens, width]: the sum of the vectors of each token's features."""
+
     def __init__(
         self, *, static_width: int, width: int, max_rows: int, rate_scale: float, rare_dropout: float
     ) -> None:

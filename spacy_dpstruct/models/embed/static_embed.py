@@ -18,8 +18,9 @@ def build_static_embed(length: float = 8.0) -> Embed:
 
 
 class StaticEmbed(nn.Module):
-    """Unlike spaCy's `StaticVectors`, it projects nothing, and tries a missing word in lower case.
+    """Docs to [tokens, static_width].
 
+    Unlike spaCy's `StaticVectors`, it projects nothing, and tries a missing word in lower case.
     Without vectors in the pipeline, its width is zero.
     """
 

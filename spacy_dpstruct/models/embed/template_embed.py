@@ -34,6 +34,8 @@ def build_template_embed(
 
 
 class TemplateEmbed(nn.Module):
+    """Docs to [tokens, width]. Templates skip whitespace tokens, whose vectors are zero."""
+
     def __init__(
         self,
         *,

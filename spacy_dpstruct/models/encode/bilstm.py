@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from ..dropout import Dropout
 from ..rows import Ints, offsets_of, ranges
-from .recurrent import STEPS_PER_CALL, in_lanes, recurrent_layer
-from .windows import cut_windows
+from .sequence_layer import sequence_layer
+from .windows import STEPS_PER_CALL, cut_windows, in_lanes
 
 
 @registry.architectures("spacy_dpstruct.BiLSTM.v1")
@@ -28,7 +28,7 @@ def build_bilstm(
     if width % 2 or min(width, depth, window) < 1 or context < 0:
         raise ValueError("A BiLSTM needs an even width, and a depth and a window of at least 1.")
     options = {"depth": depth, "window": window, "context": context}
-    return recurrent_layer("bilstm", functools.partial(BiLSTM, width=width, **options), width)
+    return sequence_layer("bilstm", functools.partial(BiLSTM, width=width, **options), width)
 
 
 class BiLSTM(nn.Module):
@@ -49,7 +49,7 @@ class BiLSTM(nn.Module):
             windows = cut_windows(lengths, self.window, self.context)
             return self.dropout(self.norm(in_lanes(self.layers, self._read, words, windows)))
         if len(lengths) == 1 and lengths[0] <= self.window:
-            return self.norm.forward(self._compiled(words, lengths))
+            return self.norm(self._compiled(words, lengths))
         windows = cut_windows(lengths, self.window, self.context)
         offsets = offsets_of(windows.sizes)
         cuts = offsets.searchsorted(numpy.arange(0, offsets[-1], STEPS_PER_CALL)).tolist()

@@ -1,4 +1,4 @@
-"""An embedding and an encoder joined, with whitespace tokens kept out of the encoder."""
+"""Whole `tok2vec` layers: from Docs to an array [tokens, width] for each."""
 
 from collections.abc import Callable
 from typing import Any
@@ -60,3 +60,13 @@ def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats
         return backprop_embed(with_spaces(backprop_encode(without_spaces(gradients))))
 
     return with_spaces(encoded), backprop
+
+
+@registry.architectures("spacy_dpstruct.NoEncoder.v1")
+def build_no_encoder() -> Model[list[Doc], list[Floats2d]]:
+    """For a scorer that reads the words itself. Every token gets one zero."""
+    return Model("no_encoder", _nothing, dims={"nO": 1}, attrs={"may_give_zeros": True})
+
+
+def _nothing(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats2d], Callable]:
+    return [model.ops.alloc2f(len(doc), 1) for doc in docs], lambda _: []

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from ..dropout import Dropout
 from ..rows import Ints
-from .recurrent import in_lanes, recurrent_layer
-from .windows import cut_windows
+from .sequence_layer import sequence_layer
+from .windows import cut_windows, in_lanes
 
 
 @registry.architectures("spacy_dpstruct.LSTM.v1")
@@ -23,11 +23,11 @@ def build_lstm(
     if min(width, depth, window) < 1 or context < 0:
         raise ValueError("An LSTM needs a width, a depth and a window of at least 1.")
     options: dict[str, Any] = {"depth": depth, "alternate": alternate, "window": window, "context": context}
-    return recurrent_layer("lstm", functools.partial(LSTM, width=width, **options), width)
+    return sequence_layer("lstm", functools.partial(LSTM, width=width, **options), width)
 
 
 class LSTM(nn.Module):
-    """Each layer after the first adds to the states below it, so a deep stack trains."""
+    """[words, inputs] to [words, width]. Layers after the first are residual, so that a deep stack trains."""
 
     def __init__(
         self, *, inputs: int, width: int, depth: int, alternate: bool, window: int, context: int

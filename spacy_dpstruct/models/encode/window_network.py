@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..dropout import Dropout
 from ..rows import Ints, beside, ranges
-from .recurrent import recurrent_layer
+from .sequence_layer import sequence_layer
 
 
 @registry.architectures("spacy_dpstruct.Window.v1")
@@ -19,10 +19,12 @@ def build_window(width: int = 300, window: int = 2) -> Model[list[Floats2d], lis
     """One hidden layer over a word and `window` neighbours on each side (Collobert et al. 2011)."""
     if width < 1 or window < 0:
         raise ValueError("A Window needs a width of at least 1, and a window of at least 0.")
-    return recurrent_layer("window", functools.partial(Window, width=width, window=window), width)
+    return sequence_layer("window", functools.partial(Window, width=width, window=window), width)
 
 
 class Window(nn.Module):
+    """[words, inputs] to [words, width]. A learnt vector stands for the words beyond a sequence's ends."""
+
     def __init__(self, *, inputs: int, width: int, window: int) -> None:
         super().__init__()
         self.window = window

@@ -1,15 +1,20 @@
 """Long sequences as overlapping windows, and windows laid end to end in a dense batch."""
 
 import heapq
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy
+import torch
+from torch import Tensor, nn
 
-from ..rows import Ints, cut_evenly, offsets_of, ranges
+from ..rows import Ints, beside, cut_evenly, offsets_of, ranges
+
+STEPS_PER_CALL = 2048  # bounds an LSTM's working memory, and keeps it in cache
 
 
 class Windows(NamedTuple):
-    """Longest first. Each word's output comes from the one window that has it in its core."""
+    """Ranges of words, longest first. A word's output comes from the one window whose core has it."""
 
     starts: Ints
     sizes: Ints
@@ -23,6 +28,7 @@ class Windows(NamedTuple):
 
 
 def cut_windows(lengths: Ints, window: int, context: int) -> Windows:
+    """Cut sequences into cores of at most `window` words, and add `context` words on both sides of each."""
     offsets = offsets_of(lengths)
     cores, ends, sequence = cut_evenly(offsets[:-1], lengths, window)
     starts = numpy.maximum(cores - context, offsets[sequence])
@@ -46,3 +52,22 @@ def fill_lanes(windows: Windows) -> tuple[Ints, Ints]:
     source = numpy.full(lanes * steps, -1)
     source[ranges(first_slots, sizes)] = ranges(windows.starts, sizes)
     return source.reshape(lanes, steps), windows.slots(first_slots)
+
+
+def in_lanes(
+    layers: nn.Module, read: Callable[[Tensor, Tensor], Tensor], words: Tensor, windows: Windows
+) -> Tensor:
+    """Run LSTMs densely, with many sequences in each lane.
+
+    Each layer has one more input, `reset`, which shuts every gate and so clears the state exactly.
+    read: from states and resets [steps, lanes, ...] to states.
+    """
+    source, slots = (beside(words, array) for array in fill_lanes(windows))
+    for name, weights in layers.named_parameters():
+        if "weight_ih" in name:
+            weights.data[:, -1] = -1e4  # set on every call, as weight decay and averaging wear it down
+    outputs = []
+    for lanes in source.split(max(1, STEPS_PER_CALL // source.shape[1])) if words.is_cpu else [source]:
+        states = words.index_select(0, lanes.T.clamp(min=0).flatten()).unflatten(0, lanes.T.shape)
+        outputs.append(read(states, (lanes.T < 0).to(words.dtype)[..., None]).transpose(0, 1))
+    return torch.cat(outputs).flatten(0, 1).index_select(0, slots)

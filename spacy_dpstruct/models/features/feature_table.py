@@ -11,11 +11,13 @@ from torch import Tensor, nn
 
 from ..rows import beside
 from ..shim import from_json_tensor, to_json_tensor
+from .adagrad import adagrad_step
 
 
 class FeatureTable(nn.Module):
-    """Row 0 is zero and stands for every feature without a row; new rows start at zero too.
+    """A vector for each feature string.
 
+    Row 0 is zero and stands for every feature without a row; new rows start at zero too.
     So an unseen feature adds nothing, where a hashed table would give it another feature's vector.
     The rows learn by Adagrad with one accumulator a row, which touches only the features of the batch.
     """
@@ -91,10 +93,8 @@ class FeatureTable(nn.Module):
                 gradient.index_add_(
                     0, column, by_token if values is None else by_token * values[:, number, None]
                 )
-        self.squares[touched] += gradient.square().mean(1)
-        gradient *= (self.squares[touched] + 1e-10).rsqrt()[:, None]
-        self.vectors.index_add_(0, touched, gradient, alpha=-learn_rate * self.rate_scale)
-        self.vectors[0].zero_()
+        rate = learn_rate * self.rate_scale
+        adagrad_step(self.vectors, self.squares, touched, gradient, rate=rate, epsilon=1e-10)
 
     # The table's size changes, so it is no buffer, and moves and saves itself.
 

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from spacy.strings import get_string_id
 from torch import Tensor, nn
 
+from .adagrad import adagrad_step
 from .columns import Texts
 
 Hashes = NDArray[numpy.uint64]
@@ -26,7 +27,7 @@ def mix(seed: int, *values: Hashes) -> Hashes:
 
 
 class HashedWeights(nn.Module):
-    """The weights learn by Adagrad, which touches only the features of the batch. Slot 0 stays zero."""
+    """A table of 2 ** bits weights, which learn by Adagrad. Slot 0 stays zero."""
 
     weights: Tensor
     squares: Tensor
@@ -60,8 +61,5 @@ class HashedWeights(nn.Module):
         self._gradients.clear()
         touched, places = slots.unique(return_inverse=True)
         gradient = values.new_zeros(len(touched)).index_add_(0, places, values)
-        self.squares[touched] += gradient.square()
-        self.weights[touched] -= (
-            learn_rate * self.rate_scale * gradient * (self.squares[touched] + 1.0).rsqrt()
-        )
-        self.weights[0] = 0.0
+        rate = learn_rate * self.rate_scale
+        adagrad_step(self.weights[:, None], self.squares, touched, gradient[:, None], rate=rate, epsilon=1.0)

@@ -22,6 +22,8 @@ def joined(phrase: str) -> str:
 
 
 class Phrases:
+    """A sorted list of phrases, searched by prefix."""
+
     def __init__(self, phrases: Iterable[str] = ()) -> None:
         self.sorted = sorted(set(map(joined, phrases)) - {""})
 

@@ -1,7 +1,11 @@
-"""Neural terms of an arc's score. Each is called with nodes [B, T + 1, inputs], of which 0 is the root."""
+"""Neural terms of an arc's score.
+
+A term maps nodes [B, T + 1, inputs], of which 0 is the root, to [B, T + 1, T + 1] by dependent and head.
+"""
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from spacy.util import registry
@@ -10,10 +14,10 @@ from torch.nn.functional import embedding
 
 from ..batch import SentenceBatch
 from ..linear import output_layer
-from .all_pairs import Cells, score_all_pairs
 from .pairs import BUCKETS, distance_buckets
 
 Term = Callable[..., nn.Module]  # takes `inputs`
+Cells = tuple[Tensor, ...]  # an index for each dimension; they broadcast
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,
     "tanh": torch.tanh,
@@ -38,7 +42,10 @@ def make_arc_mlp(
 
 
 class ArcMLP(nn.Module):
-    """Its hidden layer is linear in every input, so each word is projected once and not once for each arc."""
+    """An MLP over both ends of an arc, their neighbours and their distance.
+
+    Its hidden layer is linear in every input, so each word is projected once and not once for each arc.
+    """
 
     def __init__(
         self, *, inputs: int, hidden: int, activation: str, window: int, stretches: str | None
@@ -50,16 +57,16 @@ class ArcMLP(nn.Module):
         self.stretches = nn.Linear(inputs, 3 * hidden, bias=False) if stretches else None
         self.output = output_layer(hidden, 1, bias=False)
 
-    def forward(self, nodes: Tensor, chart: SentenceBatch) -> Tensor:
-        size = chart.size + 1
-        nodes = nodes * chart.tensor(chart.node_mask())[..., None]
+    def forward(self, nodes: Tensor, batch: SentenceBatch) -> Tensor:
+        size = batch.size + 1
+        nodes = nodes * batch.tensor(batch.node_mask())[..., None]
         padded = nn.functional.pad(nodes, (0, 0, self.window, self.window))
         windows = torch.cat([padded[:, shift : shift + size] for shift in range(2 * self.window + 1)], -1)
         dependents, heads = self.ends(windows).chunk(2, -1)
         tables = [dependents.flatten(0, 1), heads.flatten(0, 1), self.distances, self.output.weight[0]]
         if self.stretches is not None:
-            tables += self._stretches(self.stretches(nodes), chart)
-        score = functools.partial(self._score, chart.tensor(distance_buckets(size)))
+            tables += self._stretches(self.stretches(nodes), batch)
+        score = functools.partial(self._score, batch.tensor(distance_buckets(size)))
         return score_all_pairs(score, (len(nodes), size, size), *tables)
 
     def _score(self, buckets: Tensor, cells: Cells, *tables: Tensor) -> Tensor:
@@ -77,16 +84,43 @@ class ArcMLP(nn.Module):
             hidden += embedding(first + i, before).add_(embedding(first + j, after))
         return _ACTIVATIONS[self.activation](hidden) @ output
 
-    def _stretches(self, projected: Tensor, chart: SentenceBatch) -> list[Tensor]:
+    def _stretches(self, projected: Tensor, batch: SentenceBatch) -> list[Tensor]:
         """For ends i < j: the words before i and after j, and two terms that differ by the words between."""
         averages = self.reads == "averages"
         # The words a + 1 to b are a difference at b and a: of the states, or of their running sums.
         before, between, after = (projected.cumsum(1) if averages else projected).chunk(3, -1)
-        places = torch.arange(chart.size + 1, device=chart.device)
-        lengths, previous = chart.tensor(chart.lengths), (places - 1).clamp(min=0)
-        last = after[torch.arange(len(after), device=chart.device), lengths]
+        places = torch.arange(batch.size + 1, device=batch.device)
+        lengths, previous = batch.tensor(batch.lengths), (places - 1).clamp(min=0)
+        last = after[torch.arange(len(after), device=batch.device), lengths]
         before, after = before[:, previous] - before[:, :1], last[:, None] - after
         if averages:
             before = before / previous.clamp(min=1)[:, None]
             after = after / (lengths[:, None] - places).clamp(min=1)[..., None]
         return [each.flatten(0, 1) for each in (before, after, between, between[:, previous])]
+
+
+def score_all_pairs(score: Callable[..., Tensor], shape: tuple[int, int, int], *tables: Tensor) -> Tensor:
+    """Score every cell of `shape`, and differentiate only those whose gradient is not zero.
+
+    A margin loss touches two trees' arcs, a few in a hundred; no loss touches padding.
+    `score(cells, *tables)` must read no other tensor that needs a gradient.
+    """
+    return _Recomputed.apply(score, shape, *tables)
+
+
+class _Recomputed(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, score: Callable[..., Tensor], shape: tuple[int, int, int], *tables: Tensor
+    ) -> Tensor:
+        ctx.score = score
+        ctx.save_for_backward(*tables)
+        sentence, first, second = (torch.arange(size, device=tables[0].device) for size in shape)
+        return score((sentence[:, None, None], first[:, None], second), *tables)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        cells = gradient.nonzero(as_tuple=True)
+        tables = [table.detach().requires_grad_() for table in ctx.saved_tensors]
+        with torch.enable_grad():
+            return None, None, *torch.autograd.grad(ctx.score(cells, *tables), tables, gradient[cells])

@@ -28,6 +28,8 @@ def build_span_difference_scorer(hidden: int = 96, label_hidden: int = 96) -> Mo
 
 
 class ComposedArcScorer(PairLabels):
+    """Words [words, inputs] to arc scores [B, T + 1, T + 1], as the sum of its terms."""
+
     def __init__(
         self, *, inputs: int, outputs: int, terms: dict[str, Term], siblings: int, label_hidden: int
     ) -> None:
@@ -41,12 +43,12 @@ class ComposedArcScorer(PairLabels):
     def cells(self, length: int) -> int:
         return (length + 1) ** 2 * max(16, (length + 1) // 4 if self.siblings else 0)
 
-    def forward(self, words: Tensor, chart: SentenceBatch) -> PairScores:
-        nodes = with_edge(words, self.root, chart, leading=True)
-        padded = chart.pad(nodes, 1)
-        parts: Any = sum(term(padded, chart) for term in self.terms.values())
-        siblings = self.siblings(words, chart) if self.siblings else None
-        return PairScores(parts, self.labeller(self.for_labels(nodes), chart), siblings)
+    def forward(self, words: Tensor, batch: SentenceBatch) -> PairScores:
+        nodes = with_edge(words, self.root, batch, leading=True)
+        padded = batch.pad(nodes, 1)
+        parts: Any = sum(term(padded, batch) for term in self.terms.values())
+        siblings = self.siblings(words, batch) if self.siblings else None
+        return PairScores(parts, self.labeller(self.for_labels(nodes), batch), siblings)
 
 
 class SpanDifferenceScorer(nn.Module):
@@ -64,18 +66,18 @@ class SpanDifferenceScorer(nn.Module):
     def cells(self, length: int) -> int:
         return 16 * (length + 1) ** 2
 
-    def forward(self, words: Tensor, chart: SentenceBatch) -> PairScores:
+    def forward(self, words: Tensor, batch: SentenceBatch) -> PairScores:
         half = words.shape[1] // 2
         # A gap has the forward state of the word before it, and the backward state of the word after it.
-        onwards = with_edge(words[:, :half], self.edges[0, :half], chart, leading=True)
-        backwards = with_edge(words[:, half:], self.edges[1, half:], chart, leading=False)
-        gaps = chart.pad(self.project(torch.cat([onwards, -backwards], 1)), 1)
+        onwards = with_edge(words[:, :half], self.edges[0, :half], batch, leading=True)
+        backwards = with_edge(words[:, half:], self.edges[1, half:], batch, leading=False)
+        gaps = batch.pad(self.project(torch.cat([onwards, -backwards], 1)), 1)
         (ends, label_ends), (starts, label_starts) = (
             each.split(self.sizes, -1) for each in (gaps + self.bias, gaps)
         )
 
         def labels(*cells: Any) -> Tensor:
-            sentence, i, j = map(chart.tensor, cells)
+            sentence, i, j = map(batch.tensor, cells)
             return self.label((label_ends[sentence, j] - label_starts[sentence, i]).relu())
 
         return PairScores(self.bracket((ends[:, None] - starts[:, :, None]).relu_())[..., 0], labels)

@@ -69,13 +69,13 @@ class HMMScorer(nn.Module):
             torch.from_numpy(numpy.log(emissions[1:] / emissions[1:].sum(0)))
         )
 
-    def forward(self, words: Tensor, chart: SentenceBatch) -> SequenceScores:
+    def forward(self, words: Tensor, batch: SentenceBatch) -> SequenceScores:
         known = self.table.rows
         rows = [
             known.get(f"word={word}") or next((known[s] for s in _symbols(word) if s in known), 0)
-            for word in chart.column("word")
+            for word in batch.column("word")
         ]
         steps = self.log_steps
         return SequenceScores(
-            chart.pad(self.table(numpy.array(rows)[:, None])), steps[1:, 1:], steps[0, 1:], steps[1:, 0]
+            batch.pad(self.table(numpy.array(rows)[:, None])), steps[1:, 1:], steps[0, 1:], steps[1:, 0]
         )

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..batch import PairScores, SentenceBatch
 from ..dropout import Dropout
-from ..linear import Linear, output_layer
+from ..linear import output_layer
 from ..structured import scorer_layer
 from .pairs import BUCKETS, PairLabels, Siblings, distance_buckets, with_edge
 
@@ -24,7 +24,11 @@ def build_bracket_scorer(hidden: int = 128, label_hidden: int = 96) -> Model:
 
 
 class Biaffine(PairLabels):
-    """Scores each pair of a sentence's T + 1 nodes. A node has `width` numbers, for its four roles."""
+    """Scores each pair of a sentence's T + 1 nodes.
+
+    A node's `width` numbers are four vectors: as the first and as the second of a pair, for the pair's
+    score and for its label.
+    """
 
     def __init__(self, outputs: int, hidden: int, label_hidden: int) -> None:
         super().__init__()
@@ -36,50 +40,55 @@ class Biaffine(PairLabels):
         self.scale = hidden**-0.5
         self.dropout = Dropout()
 
-    def forward(self, nodes: Tensor, chart: SentenceBatch) -> PairScores:
+    def forward(self, nodes: Tensor, batch: SentenceBatch) -> PairScores:
         """nodes: [words + B, width], sentence after sentence."""
         for_parts, for_labels = nodes.split_with_sizes(self.roles, -1)
-        first, second = self.dropout.forward(nn.functional.leaky_relu(for_parts, 0.1)).chunk(2, -1)
-        buckets = distance_buckets(chart.size + 1)
-        index = chart.tensor(buckets).expand(len(chart.lengths), -1, -1)
+        first, second = self.dropout(nn.functional.leaky_relu(for_parts, 0.1)).chunk(2, -1)
+        buckets = distance_buckets(batch.size + 1)
+        index = batch.tensor(buckets).expand(len(batch.lengths), -1, -1)
         parts = torch.baddbmm(
-            chart.pad(self.by_distance.forward(first), 1).gather(2, index),
-            chart.pad(self.bilinear.forward(first), 1),
-            chart.pad(second, 1).mT,
+            batch.pad(self.by_distance(first), 1).gather(2, index),
+            batch.pad(self.bilinear(first), 1),
+            batch.pad(second, 1).mT,
             alpha=self.scale,
         )
-        return PairScores(parts, self.labeller(for_labels, chart))
+        return PairScores(parts, self.labeller(for_labels, batch))
+
+
+def _cells_with_siblings(length: int) -> int:
+    return (length + 1) ** 2 * max(8, (length + 1) // 4)
 
 
 class ArcScorer(nn.Module):
-    """The nodes are the root and the words."""
+    """Words [words, inputs] to arc scores [B, T + 1, T + 1], by dependent and head. Node 0 is the root."""
 
     def __init__(self, *, inputs: int, outputs: int, hidden: int, label_hidden: int, siblings: int) -> None:
         super().__init__()
         self.pairs = Biaffine(outputs, hidden, label_hidden)
-        self.project = Linear(inputs, self.pairs.width)
+        self.project = nn.Linear(inputs, self.pairs.width)
         self.root = nn.Parameter(torch.randn(self.pairs.width))
         self.siblings = Siblings(inputs, siblings) if siblings else None
         if siblings:
-            self.cells = lambda length: (length + 1) ** 2 * max(8, (length + 1) // 4)
+            self.cells = _cells_with_siblings
 
-    def forward(self, words: Tensor, chart: SentenceBatch) -> PairScores:
-        scores = self.pairs.forward(
-            with_edge(self.project.forward(words), self.root, chart, leading=True), chart
-        )
-        return scores if self.siblings is None else scores._replace(siblings=self.siblings(words, chart))
+    def forward(self, words: Tensor, batch: SentenceBatch) -> PairScores:
+        scores = self.pairs(with_edge(self.project(words), self.root, batch, leading=True), batch)
+        return scores if self.siblings is None else scores._replace(siblings=self.siblings(words, batch))
 
 
 class BracketScorer(nn.Module):
-    """The nodes are the gaps between words, each seen from the word before and the word after."""
+    """Words [words, inputs] to span scores [B, T + 1, T + 1], by start and end.
+
+    The nodes are the gaps between words, each made of the word before and the word after.
+    """
 
     def __init__(self, *, inputs: int, outputs: int, hidden: int, label_hidden: int) -> None:
         super().__init__()
         self.pairs = Biaffine(outputs, hidden, label_hidden)
-        self.project = Linear(inputs, 2 * self.pairs.width)
+        self.project = nn.Linear(inputs, 2 * self.pairs.width)
         self.edges = nn.Parameter(torch.randn(2, self.pairs.width) / 2)
 
-    def forward(self, words: Tensor, chart: SentenceBatch) -> PairScores:
+    def forward(self, words: Tensor, batch: SentenceBatch) -> PairScores:
         before, after = self.project(words).chunk(2, -1)
-        before = with_edge(before, self.edges[0], chart, leading=True)
-        return self.pairs(before + with_edge(after, self.edges[1], chart, leading=False), chart)
+        before = with_edge(before, self.edges[0], batch, leading=True)
+        return self.pairs(before + with_edge(after, self.edges[1], batch, leading=False), batch)

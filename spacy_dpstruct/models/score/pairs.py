@@ -15,18 +15,19 @@ BUCKETS = len(_DISTANCES) + 1
 
 
 def distance_buckets(nodes: int) -> Ints:
+    """[nodes, nodes]: the bucket of the signed distance from the row to the column."""
     positions = numpy.arange(nodes)
     return _DISTANCES.searchsorted(positions - positions[:, None], side="right")
 
 
-def with_edge(words: Tensor, edge: Tensor, chart: SentenceBatch, *, leading: bool) -> Tensor:
-    """Put `edge` before, or after, the words of each sentence."""
-    if len(chart.lengths) == 1:
+def with_edge(words: Tensor, edge: Tensor, batch: SentenceBatch, *, leading: bool) -> Tensor:
+    """[words, n] to [words + B, n]: put `edge` [n] before, or after, the words of each sentence."""
+    if len(batch.lengths) == 1:
         return torch.cat([edge[None], words] if leading else [words, edge[None]])
-    sentences = numpy.arange(len(chart.lengths))
+    sentences = numpy.arange(len(batch.lengths))
     source = numpy.full(len(words) + len(sentences), len(words))
-    source[ranges(chart.offsets + sentences + leading, chart.lengths)] = numpy.arange(len(words))
-    return torch.cat([words, edge[None]]).index_select(0, chart.tensor(source))
+    source[ranges(batch.offsets + sentences + leading, batch.lengths)] = numpy.arange(len(words))
+    return torch.cat([words, edge[None]]).index_select(0, batch.tensor(source))
 
 
 class PairLabels(nn.Module):
@@ -36,25 +37,25 @@ class PairLabels(nn.Module):
         self.label_distance = nn.Parameter(torch.zeros(BUCKETS, hidden))
         self.label = output_layer(2 * hidden, outputs)
 
-    def labeller(self, for_labels: Tensor, chart: SentenceBatch) -> Callable[[Ints, Ints, Ints], Tensor]:
+    def labeller(self, for_labels: Tensor, batch: SentenceBatch) -> Callable[[Ints, Ints, Ints], Tensor]:
         """for_labels: [words + B, 2 * hidden]"""
         as_first, as_second = for_labels.chunk(2, -1)
 
         def labels(sentence: Ints, i: Ints, j: Ints) -> Tensor:
-            offset = chart.offsets[sentence] + sentence if len(chart.lengths) > 1 else 0
-            left = as_first.index_select(0, chart.tensor(offset + i))
-            right = as_second.index_select(0, chart.tensor(offset + j))
+            offset = batch.offsets[sentence] + sentence if len(batch.lengths) > 1 else 0
+            left = as_first.index_select(0, batch.tensor(offset + i))
+            right = as_second.index_select(0, batch.tensor(offset + j))
             distance = self.label_distance.index_select(
-                0, chart.tensor(_DISTANCES.searchsorted(j - i, side="right"))
+                0, batch.tensor(_DISTANCES.searchsorted(j - i, side="right"))
             )
             hidden = torch.cat([(left + right + distance).relu_(), left.tanh() * right.tanh()], -1)
-            return self.label.forward(hidden)
+            return self.label(hidden)
 
         return labels
 
 
 class Siblings(nn.Module):
-    """A trilinear score of low rank for a dependent, its head and its inner sibling."""
+    """A trilinear score of low rank, [B, T + 1, T + 1, T + 1], by dependent, head and inner sibling."""
 
     def __init__(self, inputs: int, rank: int) -> None:
         super().__init__()
@@ -62,8 +63,8 @@ class Siblings(nn.Module):
         self.root = nn.Parameter(torch.zeros(3 * rank))
         self.scale = 1 / rank**0.5
 
-    def forward(self, words: Tensor, chart: SentenceBatch) -> Tensor:
-        nodes = chart.pad(with_edge(self.project(words), self.root, chart, leading=True), 1)
+    def forward(self, words: Tensor, batch: SentenceBatch) -> Tensor:
+        nodes = batch.pad(with_edge(self.project(words), self.root, batch, leading=True), 1)
         dependents, heads, siblings = nodes.chunk(3, -1)
         pairs = (dependents * self.scale)[:, :, None] * heads[:, None]
         return (pairs.flatten(1, 2) @ siblings.mT).unflatten(1, pairs.shape[1:3])

@@ -34,13 +34,13 @@ class RoleScorer(nn.Module):
         self.lstm.dropout.scale = dropout_scale
         self.tags = TagScorer(inputs=width, outputs=outputs)
 
-    def forward(self, words: Tensor, chart: SentenceBatch) -> SequenceScores:
-        if chart.predicates is None:
+    def forward(self, words: Tensor, batch: SentenceBatch) -> SequenceScores:
+        if batch.predicates is None:
             raise ValueError("RoleScorer is for crf_tagger with the target roles.")
-        (firsts, seconds), (sentences, places) = chart.predicates, chart.positions()
-        region = numpy.stack([firsts - 1, firsts, seconds], 1).clip(0, chart.lengths[:, None] - 1)
-        around = words.index_select(0, chart.tensor((region + chart.offsets[:, None]).ravel()))
-        predicate = self.predicate(around.view(len(region), -1)).index_select(0, chart.tensor(sentences))
+        (firsts, seconds), (sentences, places) = batch.predicates, batch.positions()
+        region = numpy.stack([firsts - 1, firsts, seconds], 1).clip(0, batch.lengths[:, None] - 1)
+        around = words.index_select(0, batch.tensor((region + batch.offsets[:, None]).ravel()))
+        predicate = self.predicate(around.view(len(region), -1)).index_select(0, batch.tensor(sentences))
         distances = places - places.clip(firsts[sentences], seconds[sentences] - 1)
-        marks = self.marks(chart.tensor(distances.clip(-_NEAR, _NEAR) + _NEAR))
-        return self.tags(self.lstm(self.word(words) + predicate + marks, chart.lengths), chart)
+        marks = self.marks(batch.tensor(distances.clip(-_NEAR, _NEAR) + _NEAR))
+        return self.tags(self.lstm(self.word(words) + predicate + marks, batch.lengths), batch)

@@ -17,6 +17,8 @@ from .pairs import BUCKETS, distance_buckets, with_edge
 
 
 class RuleScores(NamedTuple):
+    """Scores of each span as a symbol, and of each gap as the start, split or end of a rule."""
+
     parts: Tensor  # [B, T + 1, T + 1, symbols]
     anchors: Tensor  # [B, T + 1, 3, rules]
     brackets: Tensor | None = None  # [B, T + 1, T + 1]: the scores of a coarse model without labels
@@ -76,27 +78,28 @@ class RuleScorer(nn.Module):
     def cells(self, length: int) -> int:
         return (length + 1) * max(16 * (length + 1), self.rules)
 
-    def forward(self, words: Tensor, chart: SentenceBatch) -> RuleScores:
+    def forward(self, words: Tensor, batch: SentenceBatch) -> RuleScores:
         before, after = self.project(words).chunk(2, -1)
-        gaps = with_edge(before, self.edges[0], chart, leading=True)
-        for_rules, starts, ends = (gaps + with_edge(after, self.edges[1], chart, leading=False)).chunk(3, -1)
+        gaps = with_edge(before, self.edges[0], batch, leading=True)
+        for_rules, starts, ends = (gaps + with_edge(after, self.edges[1], batch, leading=False)).chunk(3, -1)
         anchors = self.anchor(self.dropout(for_rules.relu()))
         if self.table is not None:
-            anchors = anchors + self.table(chart.tensor(self._slots(self.table, chart)))
-        widths = self.widths[chart.tensor(distance_buckets(chart.size + 1))]
-        hidden = (chart.pad(starts, 1)[:, :, None] + chart.pad(ends, 1)[:, None] + widths).relu_()
-        sentences = numpy.arange(len(chart.lengths))
-        whole = tuple(chart.tensor(numpy.stack([sentences, 0 * sentences, chart.lengths])))
-        spans = self.symbol(hidden).index_put(whole, self.roots, accumulate=True)
+            anchors = anchors + self.table(batch.tensor(self._slots(self.table, batch)))
+        widths = self.widths[batch.tensor(distance_buckets(batch.size + 1))]
+        hidden = (batch.pad(starts, 1)[:, :, None] + batch.pad(ends, 1)[:, None] + widths).relu_()
+        sentences = numpy.arange(len(batch.lengths))
+        whole = tuple(batch.tensor(numpy.stack([sentences, 0 * sentences, batch.lengths])))
+        roots = self.roots.expand(len(sentences), -1)  # before torch 2.8, CUDA does not broadcast them
+        spans = self.symbol(hidden).index_put(whole, roots, accumulate=True)
         brackets = None if self.bracket is None else self.bracket(hidden)[..., 0]
-        return RuleScores(spans, chart.pad(anchors, 1).unflatten(2, (3, -1)), brackets, self.prune)
+        return RuleScores(spans, batch.pad(anchors, 1).unflatten(2, (3, -1)), brackets, self.prune)
 
-    def _slots(self, table: HashedWeights, chart: SentenceBatch) -> numpy.ndarray:
+    def _slots(self, table: HashedWeights, batch: SentenceBatch) -> numpy.ndarray:
         """[features, gaps, 3 * rules]. A feature's weights lie side by side, and so are quick to read."""
         features = []
         for number, name in enumerate(self.columns):
-            values = hashes(chart.column(name))
-            for side, places in enumerate((chart.offsets, chart.offsets + chart.lengths)):
+            values = hashes(batch.column(name))
+            for side, places in enumerate((batch.offsets, batch.offsets + batch.lengths)):
                 features.append(mix(2 * number + side, numpy.insert(values, places, 0)))
         return (table.slots(numpy.stack(features))[..., None] + numpy.arange(3 * self.rules)) & (
             2**table.bits - 1

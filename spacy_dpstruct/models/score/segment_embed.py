@@ -32,6 +32,8 @@ def make_segment_embed(
 
 
 class SegmentEmbed(nn.Module):
+    """A `Representation` [words, W, hidden] that is zero for a segment outside the lexicon."""
+
     def __init__(
         self, *, hidden: int, max_width: int, width: int, path: str | None, rare_dropout: float
     ) -> None:
@@ -60,8 +62,8 @@ class SegmentEmbed(nn.Module):
     def _index(self, *_: Any) -> None:
         self.phrases = Phrases(self.table.rows)
 
-    def forward(self, words: Tensor, width: int, chart: SentenceBatch) -> Tensor:
-        found = list(self.phrases.find(chart.column("word").tolist(), width))
+    def forward(self, words: Tensor, width: int, batch: SentenceBatch) -> Tensor:
+        found = list(self.phrases.find(batch.column("word").tolist(), width))
         if self.training and self.counts:
             # Else every gold segment would be in the lexicon, and the model would only memorise them.
             chances = torch.rand(len(found)).tolist()
@@ -69,7 +71,7 @@ class SegmentEmbed(nn.Module):
             found = [f for f, x in zip(found, chances, strict=True) if x * (rare + counts[f[2]]) >= rare]
         cells = words.new_zeros(len(words) * width, words.shape[1])
         if found:
-            places = chart.tensor(numpy.array([start * width + end - start - 1 for start, end, _ in found]))
+            places = batch.tensor(numpy.array([start * width + end - start - 1 for start, end, _ in found]))
             rows = self.table.look_up((text for *_, text in found), grow=False)
             cells = cells.index_copy(0, places, self.project(self.table(rows[:, None])))
         return cells.unflatten(0, (-1, width))

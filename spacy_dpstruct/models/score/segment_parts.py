@@ -1,6 +1,6 @@
 """Ways to represent a segment from its words (Liu et al. 2016).
 
-Each is called with vectors [n, hidden], a width W and the chart, and returns [n, W, hidden] for the segments
+Each is called with vectors [n, hidden], a width W and the batch, and returns [n, W, hidden] for the segments
 by start and width. Cells that leave their sentence may hold anything.
 """
 
@@ -55,7 +55,7 @@ class SRNN(nn.Module):
         self.onwards, self.backwards = (nn.LSTM(hidden, units, batch_first=True) for _ in range(2))
         self.join = nn.Linear(2 * units, hidden, bias=False)
 
-    def forward(self, words: Tensor, width: int, chart: SentenceBatch) -> Tensor:
+    def forward(self, words: Tensor, width: int, batch: SentenceBatch) -> Tensor:
         count = len(words)
         words = nn.functional.pad(words, (0, 0, 0, -count % 64))  # the CPU's LSTM keeps memory for each shape
         onwards = self.onwards(following(words, width))[0]
@@ -70,7 +70,7 @@ class SCNN(nn.Module):
         super().__init__()
         self.filters = nn.Linear(hidden, 2 * hidden, bias=False)
 
-    def forward(self, words: Tensor, width: int, chart: SentenceBatch) -> Tensor:
+    def forward(self, words: Tensor, width: int, batch: SentenceBatch) -> Tensor:
         as_left, as_right = self.filters(words).chunk(2, -1)
         left, right = following(as_left, width).unbind(1), following(as_right, width).unbind(1)
         inner = [right[0]]
@@ -86,6 +86,6 @@ class SConcate(nn.Module):
         super().__init__()
         self.by_place = nn.Linear(hidden, max_width * hidden, bias=False)
 
-    def forward(self, words: Tensor, width: int, chart: SentenceBatch) -> Tensor:
+    def forward(self, words: Tensor, width: int, batch: SentenceBatch) -> Tensor:
         products = words @ self.by_place.weight[: width * words.shape[1]].T
         return _skewed(products.unflatten(1, (width, -1))).cumsum(1)

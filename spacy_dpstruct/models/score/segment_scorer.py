@@ -36,11 +36,11 @@ class SegmentScorer(nn.Module):
         self.inside = output_layer(inputs, outputs, bias=False)
         self.transitions = Transitions(outputs)
 
-    def forward(self, words: Tensor, chart: SentenceBatch) -> SequenceScores:
-        width = min(len(self.widths), chart.size)
+    def forward(self, words: Tensor, batch: SentenceBatch) -> SequenceScores:
+        width = min(len(self.widths), batch.size)
         first, last = self.ends(words).chunk(2, -1)
         whole = self.whole((first[:, None] + following(last, width) + self.widths[:width]).relu_())
-        return self.transitions(chart.pad(whole + following(self.inside(words), width).cumsum(1)))
+        return self.transitions(batch.pad(whole + following(self.inside(words), width).cumsum(1)))
 
 
 class ComposedSegmentScorer(nn.Module):
@@ -64,9 +64,9 @@ class ComposedSegmentScorer(nn.Module):
         self.whole = output_layer(hidden, outputs)
         self.transitions = Transitions(outputs)
 
-    def forward(self, words: Tensor, chart: SentenceBatch) -> SequenceScores:
-        width, units = min(len(self.widths), chart.size), self.units(words)
+    def forward(self, words: Tensor, batch: SentenceBatch) -> SequenceScores:
+        width, units = min(len(self.widths), batch.size), self.units(words)
         hidden = self.widths[:width].expand(len(words), -1, -1)
         for part in self.parts.values():
-            hidden = hidden + part(units, width, chart)
-        return self.transitions(chart.pad(self.whole(hidden.relu())))
+            hidden = hidden + part(units, width, batch)
+        return self.transitions(batch.pad(self.whole(hidden.relu())))

@@ -29,31 +29,33 @@ def make_sparse_arcs(bits: int = 22, tags: str = "tag", rate_scale: float = 30.0
 
 
 class SparseArcs(nn.Module):
+    """A `Term` that sums a weight for each feature of an arc: [B, T + 1, T + 1]."""
+
     def __init__(self, *, inputs: int, bits: int, tags: str, rate_scale: float) -> None:
         super().__init__()
         self.tags = tags
         self.table = HashedWeights(bits, rate_scale)
 
-    def forward(self, nodes: Tensor, chart: SentenceBatch) -> Tensor:
+    def forward(self, nodes: Tensor, batch: SentenceBatch) -> Tensor:
         def by_node(values: Hashes) -> Hashes:
-            padded = numpy.zeros((len(chart.lengths), chart.size + 1), dtype=numpy.uint64)
-            padded[:, 1:][chart.mask], padded[:, 0] = values, 1
+            padded = numpy.zeros((len(batch.lengths), batch.size + 1), dtype=numpy.uint64)
+            padded[:, 1:][batch.mask], padded[:, 0] = values, 1
             return padded
 
-        names = chart.column(self.tags)
+        names = batch.column(self.tags)
         tags, coarse = (
             by_node(hashes(names)),
             by_node(hashes(numpy.array([n[:2] for n in names], dtype=object))),
         )
         beside = numpy.pad(tags, [(0, 0), (1, 1)])
         columns = {
-            "w": by_node(hashes(chart.column("lower"))),
+            "w": by_node(hashes(batch.column("lower"))),
             "t": tags,
             "<": beside[:, :-2],
             ">": beside[:, 2:],
         }
-        distances = distance_buckets(chart.size + 1).astype(numpy.uint64)
-        places = numpy.arange(chart.size + 1)
+        distances = distance_buckets(batch.size + 1).astype(numpy.uint64)
+        places = numpy.arange(batch.size + 1)
         is_left = places[:, None] < places
         shapes = mix(100, distances), mix(101, is_left.astype(numpy.uint64))
         slots = []
@@ -67,4 +69,4 @@ class SparseArcs(nn.Module):
         for tag in numpy.unique(coarse[coarse > 1]):  # each kind of tag between the ends
             seen = (coarse == tag).cumsum(1)
             slots.append(self.table.slots(pair + tag) * (seen[:, (high - 1).clip(0)] > seen[:, low]))
-        return self.table(chart.tensor(numpy.stack(slots)))
+        return self.table(batch.tensor(numpy.stack(slots)))

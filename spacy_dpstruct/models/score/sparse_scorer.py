@@ -1,6 +1,8 @@
 """The classical CRF: a weight for each feature and tag."""
 
+import functools
 import itertools
+import operator
 from collections.abc import Callable, Mapping
 
 import numpy
@@ -49,6 +51,8 @@ def step_columns(tags: int) -> Ints:
 
 
 class SparseScorer(nn.Module):
+    """Emissions [B, T, C] from the words' features and, with `for_steps`, transitions [B, T - 1, C, C]."""
+
     def __init__(
         self,
         *,
@@ -70,10 +74,10 @@ class SparseScorer(nn.Module):
         self.transitions = Transitions(outputs)
         self.dropout = Dropout()
         if for_steps:
-            self.cells = lambda length: length * outputs**2
+            self.cells = functools.partial(operator.mul, outputs**2)
 
-    def forward(self, words: Tensor, chart: SentenceBatch) -> SequenceScores:
-        values = dict(zip(self.templates.terms, self.templates(chart.column, chart.lengths), strict=True))
+    def forward(self, words: Tensor, batch: SentenceBatch) -> SequenceScores:
+        values = dict(zip(self.templates.terms, self.templates(batch.column, batch.lengths), strict=True))
 
         def summed(table: FeatureTable, templates: list[str]) -> Tensor:
             features = itertools.chain.from_iterable(values[template] for template in templates)
@@ -87,12 +91,12 @@ class SparseScorer(nn.Module):
         if self.for_words:
             emissions = emissions + summed(self.table, self.for_words)
         if self.features is not None:
-            emissions = emissions + self._valued(list(map(self.features, chart.column("token"))))
-        scores = self.transitions(chart.pad(emissions))
+            emissions = emissions + self._valued(list(map(self.features, batch.column("token"))))
+        scores = self.transitions(batch.pad(emissions))
         if self.steps is None:
             return scores
-        steps = chart.pad(summed(self.steps, self.for_steps))[
-            :, 1:, chart.tensor(step_columns(len(self.bias)))
+        steps = batch.pad(summed(self.steps, self.for_steps))[
+            :, 1:, batch.tensor(step_columns(len(self.bias)))
         ]
         return scores._replace(transitions=scores.transitions + steps)
 

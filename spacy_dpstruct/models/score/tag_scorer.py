@@ -12,9 +12,9 @@ from ..structured import scorer_layer
 
 @registry.architectures("spacy_dpstruct.TagScorer.v1")
 def build_tag_scorer(order: int = 1) -> Model:
-    """order: how many earlier tags a transition sees."""
-    if order not in (1, 2):
-        raise ValueError(f"order must be 1 or 2, not {order}.")
+    """order: how many earlier tags a transition sees. With 0 there are no transitions."""
+    if order not in (0, 1, 2):
+        raise ValueError(f"order must be 0, 1 or 2, not {order}.")
     return scorer_layer(TagScorer, order=order)
 
 
@@ -32,15 +32,19 @@ class Transitions(nn.Module):
 
 
 class TagScorer(nn.Module):
+    """Words [words, inputs] to emissions [B, T, C], by one linear layer."""
+
     def __init__(self, *, inputs: int, outputs: int, order: int = 1) -> None:
         super().__init__()
         self.emissions = output_layer(inputs, outputs)
-        self.transitions = Transitions(outputs)
+        self.transitions = Transitions(outputs) if order else None
         self.order = order
         if order == 2:  # by the tag two back, where 0 is the sentence's start
             self.triples = nn.Parameter(torch.zeros(outputs + 1, outputs, outputs))
 
-    def forward(self, words: Tensor, chart: SentenceBatch) -> SequenceScores:
-        # Calling `forward` skips torch's search for hooks, which takes as long as a sentence's product.
-        scores = self.transitions.forward(chart.pad(self.emissions.forward(words)))
+    def forward(self, words: Tensor, batch: SentenceBatch) -> SequenceScores:
+        emissions = batch.pad(self.emissions(words))
+        if self.transitions is None:
+            return SequenceScores(emissions, None, None, None)
+        scores = self.transitions(emissions)
         return scores if self.order == 1 else scores._replace(transitions=scores.transitions + self.triples)
