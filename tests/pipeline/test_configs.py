@@ -66,5 +66,5 @@ def test_learns_and_reloads(name, request, tmp_path, vectors):
     )
     assert ours == theirs
     # Where processes are spawned, `n_process` pickles the components of a pipeline that may have run.
-    for _, pipe in nlp.pipeline:
+    for _, pipe in loaded.pipeline:
         assert pickle.loads(pickle.dumps(pipe)).model.to_bytes() == pipe.model.to_bytes()
