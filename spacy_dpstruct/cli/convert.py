@@ -1,7 +1,6 @@
 """`spacy dpstruct convert`."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import spacy
@@ -9,6 +8,7 @@ import typer
 from spacy.tokens import DocBin
 from typer import Argument, Option
 
+from ..files import replacing
 from ..progress import progress
 from .messages import plain_messages
 from .options import Encoding
@@ -17,22 +17,25 @@ from .options import Encoding
 def convert(
     input_path: Annotated[Path, Argument(metavar="INPUT", help="A corpus file, or a folder of them.")],
     output_path: Annotated[Path, Argument(metavar="OUTPUT", help="The .spacy file to write.")],
-    format: Annotated[str, Option(help="conllu, columns, jsonl, brackets, propbank or words.")],
-    lang: Annotated[str, Option(help="The language's code. Its tokenizer divides JSONL texts.")] = "en",
+    format: Annotated[str, Option(help="conllu, columns, jsonl, brat, brackets, propbank or words.")],
+    lang: Annotated[
+        str, Option(help="The language's code. Its tokenizer divides JSONL and brat texts.")
+    ] = "en",
     encoding: Encoding = "utf-8-sig",
     sentences_per_doc: Annotated[int, Option(help="The most sentences in one Doc.")] = 10,
     columns: Annotated[
         str | None,
         Option(
-            help="For columns: what each holds, from word, tag, pos, ents, spans, spans:KEY and _, "
-            "as in _,word,ents. By default the word is first and the entity tag last."
+            help="For columns: what each holds, from word, tag, pos, ents, spans, spans:KEY, sent, misc "
+            "and _, as in _,word,ents or, for nested spans, 'word,spans...'. By default the word is first "
+            "and the entity tag last."
         ),
     ] = None,
     words: Annotated[
         Path | None, Option(help="For propbank: the CoNLL-U file with the skeletons' words.")
     ] = None,
     spans_key: Annotated[
-        str | None, Option(help="For jsonl: fill this span group instead of doc.ents.")
+        str | None, Option(help="For jsonl and brat: fill this span group instead of doc.ents.")
     ] = None,
     without_gold: Annotated[
         bool,
@@ -40,6 +43,22 @@ def convert(
             "--without-gold",
             help="Leave out tags, features, heads, spans and trees, so that a pipeline predicts them afresh.",
         ),
+    ] = False,
+    header: Annotated[bool, Option("--header", help="Leave out the first line of each file.")] = False,
+    skip_lines: Annotated[
+        str | None, Option(metavar="REGEX", help="Leave out the lines in which this is found.")
+    ] = None,
+    strip: Annotated[
+        str | None, Option(metavar="REGEX", help="Remove this from every word, as in '^en:'.")
+    ] = None,
+    drop_labels: Annotated[
+        str | None, Option(help="Leave out the spans and brackets with these labels, as in MISC,OTH.")
+    ] = None,
+    label: Annotated[
+        str | None, Option(help="The label for tags that are B, I and O alone. By default ENTITY.")
+    ] = None,
+    split_sentences: Annotated[
+        bool, Option("--split-sentences", help="For jsonl and brat: divide texts into sentences.")
     ] = False,
 ) -> None:
     """Convert a corpus to a .spacy file for training or evaluation."""
@@ -63,12 +82,14 @@ def convert(
             words=words,
             spans_key=spans_key,
             without_gold=without_gold,
+            header=header,
+            skip_lines=skip_lines,
+            strip=strip,
+            drop_labels=drop_labels,
+            label=label,
+            split_sentences=split_sentences,
         )
         corpus = DocBin(store_user_data=True, docs=progress(docs, "Reading", unit=" Docs"))
-        output_path.parent.mkdir(parents=True, exist_ok=True)
-        # A full disk or an interruption must not leave half a file under the real name.
-        with TemporaryDirectory(dir=output_path.parent) as folder:
-            draft = Path(folder, output_path.name)
+        with replacing(output_path) as draft:
             draft.write_bytes(corpus.to_bytes())
-            draft.replace(output_path)
     typer.echo(f"Wrote {len(corpus):,} Docs ({sum(map(len, corpus.tokens)):,} words) to {output_path}")

@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from ..trees.notation import NotationError, TreeReader, format_tree
 from .sentence import Sentence, document_name
-from .source import CorpusError, read_lines
+from .source import CorpusError, Source
 
 # Between trees: comments, the Penn Treebank's file headers, NeGra's remarks, the Chinese Treebank's markup.
 _COMMENT = re.compile(r"\s*(?:#|\*x\*|%%|<[^()]*$)")
 
 
-def read_brackets(path: Path, encoding: str) -> Iterator[Sentence]:
+def read_brackets(source: Source) -> Iterator[Sentence]:
     reader = TreeReader()
     starts_document = False
     try:
-        for number, text in read_lines(path, encoding):
+        for number, text in source.lines():
             if not reader.is_inside_tree and _COMMENT.match(text):
                 starts_document |= document_name([text.lstrip()]) is not None
                 continue
@@ -27,7 +26,7 @@ def read_brackets(path: Path, encoding: str) -> Iterator[Sentence]:
                     yield sentence
         reader.finish()
     except NotationError as error:
-        raise CorpusError(path, error.line, str(error)) from None
+        raise CorpusError(source.path, error.line, str(error)) from None
 
 
 def write_brackets(sentences: Sequence[Sentence]) -> Iterator[str]:

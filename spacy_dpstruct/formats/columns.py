@@ -1,52 +1,21 @@
 """Files with a word on each line and an empty line between sentences."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
 from spacy.parts_of_speech import IDS as UNIVERSAL_POS
 
-from ..trees.flat import known_tag
-from .sentence import Sentence, document_name, space_between_sentences, spaces_from_text
-from .source import CorpusError, Line, read_blocks
-from .span_tags import decode_tags, encode_tags, is_span_tag
+from ..trees.flat import known_tag, preorder_key
+from .column_layout import ADVICE, REST, Block, Layout, group_key
+from .sentence import Sentence, SpanLayer, document_name, space_between_sentences, spaces_from_text
+from .source import CorpusError, Source
+from .span_tags import OUTSIDE, decode_tags, encode_tags, is_span_tag, span_labels
 
-_DOCSTART = re.compile(r"[ \t]*(?:(?i:-+doc[-_]?start-*)|DOCSTART-*)(?:\s|$)")
-_METADATA = re.compile(r"# *(?:newdoc\b|newpar\b|[\w.]+(?: id)? = )")
-# Only ASCII blanks part columns: an ideographic or no-break space can be a word, or part of one.
-_FIELD = re.compile(r"[^ \t]+")
-_ADVICE = "; --columns says what each column holds"
-
-
-@dataclass
-class _Block:
-    starts_document: bool = False
-    comments: list[str] = field(default_factory=list)
-    rows: list[tuple[int, list[str]]] = field(default_factory=list)
-
-    def column(self, index: int) -> list[Line]:
-        return [(number, fields[index]) for number, fields in self.rows]
-
-
-def parse_columns(columns: str) -> list[str]:
-    """The names in a --columns value, with the default key given to `spans`."""
-    names = [name.strip() for name in columns.split(",")]
-    names = ["spans:sc" if name == "spans" else name for name in names]
-    for name in names:
-        if name not in ("word", "tag", "pos", "ents", "_") and not group_key(name):
-            raise ValueError(f"--columns takes word, tag, pos, ents, spans, spans:KEY and _, not {name!r}")
-        if name != "_" and names.count(name) > 1:
-            raise ValueError(f"--columns names {name!r} twice")
-    if "word" not in names:
-        raise ValueError("--columns must include word")
-    return names
-
-
-def group_key(name: str) -> str:
-    """The span group that a column fills, or ""."""
-    return name.removeprefix("spans:") if name.startswith("spans:") else ""
+_WORD_HEADINGS = re.compile(r"(?i)(?:word|token|tok|form|text)s?")
+_NO_SPACE = re.compile(r"\b(?:SpaceAfter=No|NoSpaceAfter)\b")
+_SENTENCE_END = "EndOfSentence"
 
 
 def check_pos(path: Path, line: int, tag: str) -> str:
@@ -59,154 +28,188 @@ def check_pos(path: Path, line: int, tag: str) -> str:
     return tag
 
 
-def read_columns(path: Path, encoding: str, names: Sequence[str] | None) -> list[Sentence]:
-    paragraphs = list(read_blocks(path, encoding))
-    layout = _Layout(path, [line for paragraph in paragraphs for line in paragraph], names)
-    blocks = list(_split_blocks(paragraphs, layout))
-    if names is None and layout.width > 2 and _is_numbered(blocks):
-        cause = f"the first column numbers the words{_ADVICE}, as in --columns _,word,ents"
-        raise CorpusError(path, blocks[0].rows[0][0], cause)
-    sentences = [_read_words(path, block, layout.names) for block in blocks]
-    space_between_sentences(sentences)
+def read_columns(source: Source, names: Sequence[str] | None, label: str) -> list[Sentence]:
+    paragraphs = list(source.blocks())
+    layout = Layout(source.path, [line for paragraph in paragraphs for line in paragraph], names)
+    blocks = list(layout.blocks(paragraphs))
+    if not blocks:
+        return []
+    _check_header(source, blocks, layout)
+    _check_words(source.path, blocks, layout)
+    _check_unread(source, blocks, layout)
+    blocks = [part for block in blocks for part in _divide(source, block, layout) if part.rows]
+    sentences = [_read_words(source.path, block, layout.names) for block in blocks]
+    if "misc" not in layout.names:
+        space_between_sentences(sentences)
     for index in layout.span_columns:
-        layers = decode_tags(path, [block.column(index) for block in blocks], _ADVICE)
+        layers = decode_tags(source.path, [block.column(index) for block in blocks], ADVICE, label)
+        key = group_key(layout.names[index])
         for sentence, layer in zip(sentences, layers, strict=True):
-            if key := group_key(layout.names[index]):
-                sentence.groups[key] = layer
-            else:
+            if not key:
                 sentence.ents = layer
+            elif earlier := sentence.groups.get(key):
+                spans = sorted(dict.fromkeys(earlier.spans + layer.spans), key=preorder_key)
+                sentence.groups[key] = SpanLayer(spans, sorted({*earlier.unknown, *layer.unknown}))
+            else:
+                sentence.groups[key] = layer
     return sentences
 
 
-class _Layout:
-    """How many columns a file has, what they hold, and how its lines divide into them."""
+def _cells(blocks: Sequence[Block], index: int) -> list[str]:
+    return [fields[index] if index < len(fields) else "" for block in blocks for _, fields in block.rows]
 
-    def __init__(self, path: Path, lines: Sequence[Line], names: Sequence[str] | None) -> None:
-        self.path = path
-        lines = [line for line in lines if not _DOCSTART.match(line[1]) and not _METADATA.match(line[1])]
-        plain = [line for line in lines if not line[1].lstrip().startswith("#")]
-        sample = plain or [line for line in lines if "\t" in line[1]]
-        widths = Counter(len(_split(text)) for _, text in sample)
-        blank_widths = {len(_FIELD.findall(text)) for _, text in sample}
-        # Spaces that divide every line alike part columns, even beside tabs; otherwise they are inside words.
-        if len(blank_widths) == 1 and len(sample) > 2:
-            widths = Counter(blank_widths)
-        self.width = max(widths, key=lambda width: (widths[width], width), default=len(names or "_"))
-        if names is None:
-            if self.width == 1 and sample:
-                cause = "expected a word, a tab or spaces, and a span tag; for words alone, --columns word"
-                raise CorpusError(path, sample[0][0], cause)
-            names = ["word", *["_"] * (self.width - 2), "ents"]
-        elif len(names) > self.width:
-            raise CorpusError(
-                path, sample[0][0], f"--columns names {len(names)} columns, but there are {self.width}"
-            )
-        self.names = names
-        self.span_columns = [index for index, name in enumerate(names) if name == "ents" or group_key(name)]
-        self._has_tabs = any("\t" in text for _, text in sample)
-        self._last_values = {_split(text)[-1] for _, text in plain}
 
-    def fields(self, text: str) -> list[str] | None:
-        fields = _split(text)
-        if len(fields) != self.width:
-            fields = _FIELD.findall(text)
-        if len(fields) != self.width:
-            fields = text.split("\t")  # an empty cell, or a space as a word
-        return fields if len(fields) == self.width else None
+def _check_header(source: Source, blocks: Sequence[Block], layout: Layout) -> None:
+    """A header has a name for words among its cells, and no cell that its column repeats."""
+    number, first = blocks[0].rows[0]
+    if source.has_header or len(first) < 2 or not any(map(_WORD_HEADINGS.fullmatch, first)):
+        return
+    others = [index for index, cell in enumerate(first) if not _WORD_HEADINGS.fullmatch(cell)]
+    if any(is_span_tag(first[index]) or _cells(blocks, index).count(first[index]) > 1 for index in others):
+        return
+    cause = f"looks like a header ({' '.join(first[:3])}); --header leaves it out"
+    if any(span_labels(_cells(blocks, index)[1:]) for index in layout.span_columns):
+        raise CorpusError(source.path, number, f"this line {cause}")
+    source.note(None, f"line {number} is read as a word, but {cause}")
 
-    def is_comment(self, number: int, text: str, inside_sentence: bool) -> bool:
-        """Tells a comment from a row whose word is `#` or a hashtag."""
-        text = text.strip(" \t")
-        if not text.startswith("#"):
-            return False
-        fields = self.fields(text)
-        if fields is None:
-            return not inside_sentence or (text.startswith("# ") and "\t" not in text)
-        if _METADATA.match(text) and "\t" not in text:
-            return True
-        if "\t" in text or (inside_sentence and not self._has_tabs):
-            return False
-        if self.span_columns:
-            tags = [fields[index] for index in self.span_columns]
-            return not all(is_span_tag(tag) or tag in self._last_values for tag in tags)
-        if self._has_tabs or self.names[0] != "word":
-            return True
-        if fields[0] != "#" or fields[-1] == "#" or fields[-1] in self._last_values:
-            return False
-        raise CorpusError(
-            self.path, number, "this may be a comment or the word '#'; part the columns with tabs"
+
+def _check_words(path: Path, blocks: Sequence[Block], layout: Layout) -> None:
+    """Refuses a first column of numbers, since reading it as words would give nonsense without a sign."""
+    if layout.is_named or layout.width < 3:
+        return
+    if all(map(_counts_up, blocks)) and any(len(block.rows) > 1 for block in blocks):
+        cause = f"the first column numbers the words{ADVICE}, as in --columns _,word,ents"
+    elif _sentence_ids(_cells(blocks, 0)):
+        cause = f"the first column numbers the sentences{ADVICE}, as in --columns sent,word,ents"
+    else:
+        return
+    raise CorpusError(path, blocks[0].rows[0][0], cause)
+
+
+def _counts_up(block: Block) -> bool:
+    cells = _cells([block], 0)
+    return cells[0].isdecimal() and cells == [str(int(cells[0]) + step) for step in range(len(cells))]
+
+
+def _sentence_ids(cells: Sequence[str]) -> list[str]:
+    """One id for each run of cells, if all have a digit and most repeat the one above or are empty."""
+    runs = [cell for cell, _ in groupby(filter(None, cells))]
+    is_ids = cells[0] and 2 * len(runs) <= len(cells) and all(re.search(r"\d", cell) for cell in runs)
+    return runs if is_ids else []
+
+
+def _check_unread(source: Source, blocks: Sequence[Block], layout: Layout) -> None:
+    """Warns of columns that look like annotation, and suggests the --columns that reads them."""
+    width = max(len(fields) for block in blocks for _, fields in block.rows)
+    names = [*layout.names, *["_"] * (width - len(layout.names))]
+    layers = []
+    for index in (index for index, name in enumerate(names) if name == "_"):
+        cells = _cells(blocks, index)
+        is_declined = layout.is_named and index < len(layout.names)
+        labels, ids = span_labels(cells), _sentence_ids(cells)
+        # Phrase chunks beside entities are another task, and not a layer of the same one.
+        if labels and "NP" not in labels and not is_declined:
+            layers.append(index)
+        elif "sent" not in names and len(set(ids)) == len(ids) > len(blocks):
+            advice = _advise(layout.names, {index: "sent"})
+            source.note(None, f"column {index + 1} numbers the sentences, but is not read; {advice} reads it")
+        elif not is_declined and any(_SENTENCE_END in cell for cell in cells):
+            advice = _advise(layout.names, {index: "misc"})
+            source.note(None, f"column {index + 1} marks sentence ends, but is not read; {advice} reads it")
+        elif len(set(cells)) > 1:
+            source.note_unread(f"column {index + 1}", filter(None, cells))
+    if layers:
+        advice = _advise(layout.names, dict.fromkeys([*layers, *layout.span_columns], "spans"))
+        places = " and ".join(f"column {index + 1}" for index in layers)
+        source.note(
+            None,
+            f"the span tags in {places} are not read; {advice} reads the layers into one span group, "
+            "and _ for a column leaves it out",
         )
 
 
-def _split(text: str) -> list[str]:
-    if "\t" not in text:
-        return _FIELD.findall(text)
-    return [cell for cell in (cell.strip(" ") for cell in text.split("\t")) if cell]
+def _advise(names: Sequence[str], changes: dict[int, str]) -> str:
+    columns = dict(enumerate(names)) | changes
+    advice = ",".join(columns.get(index, "_") for index in range(max(columns) + 1))
+    return "--columns " + re.sub(r"(,spans){3,}$", f",spans{REST}", advice)
 
 
-def _split_blocks(paragraphs: Sequence[Sequence[Line]], layout: _Layout) -> Iterator[_Block]:
-    block = _Block()
-    for paragraph in paragraphs:
-        for number, text in paragraph:
-            if _DOCSTART.match(text):
-                if block.rows:
-                    yield block
-                    block = _Block()
-                block.starts_document = True
-            elif layout.is_comment(number, text, bool(block.rows)):
-                block.comments.append(text.strip())
-            elif fields := layout.fields(text):
-                block.rows.append((number, fields))
-            else:
-                cause = f"expected {layout.width} columns, as on most lines, but found {len(_split(text))}"
-                if "\t" not in text and len(_split(text)) > layout.width:
-                    cause += "; a word can hold a space only where tabs part the columns"
-                raise CorpusError(layout.path, number, cause)
-        if block.rows:
-            yield block
-            block = _Block()
+def _divide(source: Source, block: Block, layout: Layout) -> Iterator[Block]:
+    """The block's sentences, as its `sent` and `misc` columns mark them, without rows that lack a word."""
+    word, sent, misc = (
+        layout.names.index(name) if name in layout.names else None for name in ("word", "sent", "misc")
+    )
+    part, current, has_ended = Block(block.starts_document, block.comments), "", False
+    for number, fields in block.rows:
+        given = fields[sent] if sent is not None else ""
+        if has_ended or (part.rows and given and given != current):
+            yield part
+            part = Block()
+        current, has_ended = given or current, misc is not None and _SENTENCE_END in fields[misc]
+        if fields[word or 0]:
+            part.rows.append((number, fields))
+        elif all(fields[index] == OUTSIDE for index in layout.span_columns):
+            source.note(number, "left out because the word is missing")
+        else:
+            raise CorpusError(source.path, number, "the word is missing")
+    yield part
 
 
-def _is_numbered(blocks: Sequence[_Block]) -> bool:
-    """Whether the first column counts up, so that reading it as words would give nonsense without a sign."""
-    for block in blocks:
-        cells = [fields[0] for _, fields in block.rows]
-        if not cells[0].isdecimal() or cells != [str(int(cells[0]) + step) for step in range(len(cells))]:
-            return False
-    return any(len(block.rows) > 1 for block in blocks)
-
-
-def _read_words(path: Path, block: _Block, names: Sequence[str]) -> Sentence:
-    words = []
-    for number, word in block.column(names.index("word")):
-        if not word:
-            raise CorpusError(path, number, "the word is missing")
-        words.append(word)
+def _read_words(path: Path, block: Block, names: Sequence[str]) -> Sentence:
+    words = _cells([block], names.index("word"))
     sentence = Sentence(words, spaces_from_text(block.comments, words))
     sentence.starts_document = block.starts_document or document_name(block.comments) is not None
+    if "misc" in names:
+        sentence.spaces = [not _NO_SPACE.search(cell) for cell in _cells([block], names.index("misc"))]
     if "tag" in names:
-        cells = block.column(names.index("tag"))
-        sentence.tags = [known_tag(tag, word) for (_, tag), word in zip(cells, words, strict=True)]
+        sentence.tags = list(map(known_tag, _cells([block], names.index("tag")), words))
     if "pos" in names:
         sentence.pos = [check_pos(path, number, tag) for number, tag in block.column(names.index("pos"))]
     return sentence
 
 
 def write_columns(sentences: Sequence[Sentence], names: Sequence[str]) -> Iterator[str]:
+    if names[-1] == REST:
+        key, names = group_key(names[-2]), names[:-1]
+        depth = max((len(_flat_layers(each.groups.get(key))) for each in sentences), default=0)
+        names = [*names, *[names[-1]] * (depth - names.count(names[-1]))]
     has_documents = sum(sentence.starts_document for sentence in sentences) > 1
-    for sentence in sentences:
+    for number, sentence in enumerate(sentences, start=1):
         if has_documents and sentence.starts_document:
             yield "\t".join("-DOCSTART-" if index == 0 else "O" for index in range(len(names)))
             yield ""
-        for cells in zip(*(_column(sentence, name) for name in names), strict=True):
+        columns = {name: iter(_columns(sentence, number, name, names.count(name))) for name in set(names)}
+        for cells in zip(*(next(columns[name]) for name in names), strict=True):
             yield "\t".join(cells)
         yield ""
 
 
-def _column(sentence: Sentence, name: str) -> list[str]:
-    if name == "ents":
-        return encode_tags(sentence.ents, sentence.words)
-    if key := group_key(name):
-        return encode_tags(sentence.groups.get(key), sentence.words)
-    values = {"word": sentence.words, "tag": sentence.tags, "pos": sentence.pos}.get(name)
-    return [value or "_" for value in values or [""] * len(sentence.words)]
+def _columns(sentence: Sentence, number: int, name: str, count: int) -> list[list[str]]:
+    """The cells of each of the `count` columns that have this name."""
+    words, key = sentence.words, group_key(name)
+    if name == "ents" or (key and key not in sentence.groups):
+        return [encode_tags(None if key else sentence.ents, words)] * count
+    if key:
+        layers = _flat_layers(sentence.groups[key]) + [[]] * count
+        # The last column takes what is left, and refuses it if it overlaps.
+        layers[count - 1 :] = [[span for layer in layers[count - 1 :] for span in layer]]
+        return [encode_tags(SpanLayer(spans, sentence.groups[key].unknown), words) for spans in layers]
+    values = {
+        "word": words,
+        "tag": sentence.tags,
+        "pos": sentence.pos,
+        "sent": [str(number)] * len(words),
+        "misc": ["" if space else "SpaceAfter=No" for space in sentence.spaces or ()],
+    }.get(name)
+    return [[value or "_" for value in values or [""] * len(words)]] * count
+
+
+def _flat_layers(group: SpanLayer | None) -> list[list[tuple[int, int, str]]]:
+    """The spans in as few layers without overlaps as can hold them, the outermost first."""
+    layers: list[list[tuple[int, int, str]]] = []
+    for span in sorted(group.spans if group else (), key=preorder_key):
+        if layer := next((layer for layer in layers if layer[-1][1] <= span[0]), None):
+            layer.append(span)
+        else:
+            layers.append([span])
+    return layers

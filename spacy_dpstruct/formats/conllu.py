@@ -16,15 +16,15 @@ from .sentence import (
     space_between_sentences,
     spaces_from_text,
 )
-from .source import CorpusError, Line
+from .source import CorpusError, Line, Source
 from .span_tags import OUTSIDE, UNKNOWN, decode_tags, spread_tag
 
 _FEATURES = re.compile(r"[^=|\s]+=[^=|]+(?:\|[^=|\s]+=[^=|]+)*")
 _NOT_GIVEN = ("_", UNKNOWN)
 
 
-def read_conllu(path: Path, encoding: str) -> list[Sentence]:
-    blocks = list(read_rows(path, encoding))
+def read_conllu(source: Source) -> list[Sentence]:
+    path, blocks = source.path, list(read_rows(source))
     # What `_` and silence mean in one sentence depends on what the file annotates at all.
     has_features = any(row.feats not in _NOT_GIVEN for block in blocks for row in block.words)
     has_tags = any(row.xpos != "_" for block in blocks for row in block.words)

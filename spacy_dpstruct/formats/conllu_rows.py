@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from .source import CorpusError, Line, read_blocks
+from .source import CorpusError, Line, Source
 
 ENTITY_KEYS = ("NER", "ner", "name")
 TREE_COMMENT = re.compile(r"#\s*constituency\s*=")
@@ -55,9 +55,9 @@ class Block:
             start = end
 
 
-def read_rows(path: Path, encoding: str) -> Iterator[Block]:
-    block = Block()
-    for lines in read_blocks(path, encoding):
+def read_rows(source: Source) -> Iterator[Block]:
+    path, block = source.path, Block()
+    for lines in source.blocks():
         covered = 0
         for number, text in lines:
             if text.lstrip().startswith("#"):

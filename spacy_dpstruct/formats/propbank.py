@@ -11,37 +11,39 @@ from ..trees.flat import TRACE_TAG, Bracket, TreeBuilder
 from .conllu import read_conllu
 from .role_columns import read_frames
 from .sentence import Sentence, document_name
-from .source import CorpusError, read_blocks
+from .source import CorpusError, Source
 
 _NO_WORD = "[WORD]"
 _TREE_CELL = re.compile(r"((?:\([^()*]*)*)\*(\)*)")
 
 
-def read_propbank(path: Path, encoding: str) -> Iterator[Sentence]:
+def read_propbank(source: Source) -> Iterator[Sentence]:
     previous = None
-    for line, document, sentence in _read_trees(path, encoding):
+    for line, document, sentence in _read_trees(source):
         if set(sentence.words) == {_NO_WORD}:
-            raise CorpusError(path, line, "this is a skeleton without words; give UD's file with --words")
+            raise CorpusError(
+                source.path, line, "this is a skeleton without words; give UD's file with --words"
+            )
         sentence.starts_document, previous = document != previous, document
         yield sentence
 
 
-def join_skeletons(paths: Sequence[Path], words_path: Path, encoding: str) -> list[Sentence]:
+def join_skeletons(sources: Sequence[Source], treebank: Source) -> list[Sentence]:
     """The skeletons' trees over the treebank's words: documents matched by name, sentences by position."""
     documents: dict[str, list[Sentence]] = defaultdict(list)
     name = ""
-    for sentence in read_conllu(words_path, encoding):
+    for sentence in read_conllu(treebank):
         if sentence.starts_document and sentence.conllu is not None:
             name = document_name(sentence.conllu["comments"]) or ""
         documents[name].append(sentence)
     skeletons: dict[str, list[Sentence]] = defaultdict(list)
-    for path in paths:
-        for _, document, sentence in _read_trees(path, encoding):
+    for source in sources:
+        for _, document, sentence in _read_trees(source):
             if (name := _treebank_name(document)) in documents:
                 skeletons[name].append(sentence)
     if not skeletons:
         raise CorpusError(
-            words_path, None, "no `# newdoc id = GENRE-NAME` here matches a skeleton's GENRE/00/NAME.xml"
+            treebank.path, None, "no `# newdoc id = GENRE-NAME` here matches a skeleton's GENRE/00/NAME.xml"
         )
     joined = []
     for name, sentences in documents.items():
@@ -56,7 +58,7 @@ def join_skeletons(paths: Sequence[Path], words_path: Path, encoding: str) -> li
     total = sum(map(len, documents.values()))
     if len(joined) < total:
         warnings.warn(
-            f"{words_path}: left out {total - len(joined)} of {total} sentences, which have no skeleton "
+            f"{treebank.path}: left out {total - len(joined)} of {total} sentences, which have no skeleton "
             "or whose skeleton has another number of sentences or words",
             stacklevel=2,
         )
@@ -68,9 +70,10 @@ def _treebank_name(document: str) -> str:
     return f"{parts[-3]}-{parts[-1].removesuffix('.xml')}" if len(parts) >= 3 else document
 
 
-def _read_trees(path: Path, encoding: str) -> Iterator[tuple[int, str, Sentence]]:
+def _read_trees(source: Source) -> Iterator[tuple[int, str, Sentence]]:
     """Each sentence, after its first line and the name of its document."""
-    for block in read_blocks(path, encoding):
+    path = source.path
+    for block in source.blocks():
         lines = [line for line in block if not line[1].lstrip().startswith("#")]
         if lines:
             rows = [(number, re.findall(r"[^ \t]+", text)) for number, text in lines]

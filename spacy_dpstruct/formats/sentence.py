@@ -10,6 +10,8 @@ from ..trees.flat import Bracket, FlatTree
 
 # In `doc.user_data`: what a file said that a Doc has no place for.
 SOURCE_KEY = "dpstruct_source"
+# In `doc.user_data`: a text's file and line, and under "fields" the rest of its JSON record.
+ORIGIN_KEY = "dpstruct_origin"
 ROOT_LABEL = "ROOT"
 
 _NEW_DOCUMENT = re.compile(r"#\s*newdoc\b(?:\s*id\s*=\s*(.*))?")
@@ -42,6 +44,7 @@ class Sentence:
     frames: list[list[Bracket]] | None = None  # each is a predicate and then its arguments
     starts_document: bool = False
     conllu: dict[str, Any] | None = None  # comments, and the rows and columns that spaCy does not model
+    origin: dict[str, Any] | None = None
 
     @classmethod
     def from_tree(cls, tree: FlatTree) -> "Sentence":
@@ -50,7 +53,12 @@ class Sentence:
     def without_gold(self) -> "Sentence":
         """The sentence without the layers that the components predict, and would otherwise keep."""
         return Sentence(
-            self.words, self.spaces, self.lemmas, starts_document=self.starts_document, conllu=self.conllu
+            self.words,
+            self.spaces,
+            self.lemmas,
+            starts_document=self.starts_document,
+            conllu=self.conllu,
+            origin=self.origin,
         )
 
     def to_tree(self) -> FlatTree:

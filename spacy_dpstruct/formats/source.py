@@ -1,7 +1,12 @@
-"""A corpus file's lines, and the error that points at one of them."""
+"""A corpus file's lines, and the errors and warnings that point at them."""
 
 import io
-from collections.abc import Iterator
+import re
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 
@@ -49,17 +54,57 @@ def read_lines(path: Path, encoding: str, *, lazily: bool = False) -> Iterator[L
         raise CorpusError(path, line, cause) from None
 
 
-def read_blocks(path: Path, encoding: str) -> Iterator[list[Line]]:
-    """The runs of lines between blank ones."""
-    block: list[Line] = []
-    for number, text in read_lines(path, encoding):
-        if text.strip():
-            block.append((number, text))
-        elif block:
-            yield block
-            block = []
-    if block:
-        yield block
+class Notes:
+    """What a reading left out or doubts, gathered so that each cause is reported once."""
+
+    def __init__(self) -> None:
+        self.unread: dict[str, str] = {}  # what is no cause for a warning, with a few of its values
+        self._places: dict[str, list[tuple[Path, int | None]]] = defaultdict(list)
+
+    def add(self, path: Path, line: int | None, cause: str) -> None:
+        """With a line, the cause continues the words "3 line(s)". Without one, it is about the whole file."""
+        self._places[cause].append((path, line))
+
+    def warn(self) -> None:
+        for cause, places in self._places.items():
+            path, line = places[0]
+            others = len({file for file, _ in places}) - 1
+            files = f"{path} and {others} more file(s)" if others else path
+            if line is not None:
+                cause = f"{len(set(places))} line(s) {cause}; the first is line {line}"
+            warnings.warn(f"{files}: {cause}", stacklevel=2)
+
+
+@dataclass
+class Source:
+    """One file of a corpus, less the lines that the user asked to leave out."""
+
+    path: Path
+    encoding: str
+    notes: Notes
+    has_header: bool = False
+    skip: re.Pattern[str] | None = None
+
+    def lines(self) -> Iterator[Line]:
+        awaits_header = self.has_header
+        for number, text in read_lines(self.path, self.encoding):
+            if awaits_header:
+                awaits_header = not text.strip()
+            elif self.skip is None or not self.skip.search(text):
+                yield number, text
+
+    def blocks(self) -> Iterator[list[Line]]:
+        """The runs of lines between blank ones."""
+        for is_blank, lines in groupby(self.lines(), lambda line: not line[1].strip()):
+            if not is_blank:
+                yield list(lines)
+
+    def note(self, line: int | None, cause: str) -> None:
+        self.notes.add(self.path, line, cause)
+
+    def note_unread(self, name: str, values: Iterable[str] = ()) -> None:
+        if name not in self.notes.unread:
+            self.notes.unread[name] = ", ".join(value[:20] for value, _ in Counter(values).most_common(3))
 
 
 def list_files(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -70,7 +115,7 @@ def list_files(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
         file
         for file in sorted(path.rglob("*"))
         if file.is_file()
-        and (not suffixes or file.suffix.lower() in suffixes)
+        and (not suffixes or file.name.lower().endswith(suffixes))
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     ]
     if not files:

@@ -1,7 +1,8 @@
 """Span tags in any scheme (IO, IOB1, IOB2, BIOES, BMES, BILUO) to spans, and spans to IOB2."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence, Set
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,26 +11,52 @@ from .source import CorpusError, Line
 
 UNKNOWN = "?"
 OUTSIDE = "O"
+DEFAULT_LABEL = "ENTITY"
 
+_UNKNOWNS = (UNKNOWN, "_", "-")  # the last is spaCy's own
+_UNTYPED = frozenset("BIMELSU")
 _PREFIXED = re.compile(r"([BIMELSU])[-_](\S.*)", re.IGNORECASE)
 _SEVERAL = re.compile(r"[,|;+ ](?:[BIMELSU]-|O$)")
 # Not a prefix without its label, nor a label with the prefix at its end.
 _BARE_LABEL = re.compile(r"(?![BIMELSUO][-_]?$)(?!.*[-_][BIMELSU]$)[^\W\d_]\S*", re.IGNORECASE)
+_LAYERS = "--columns word,spans... writes a column for each depth"
 _OPENERS, _CLOSERS = "BSU", "ELSU"
 
 Tag = tuple[str, str]  # prefix, label
 
 
 def is_span_tag(text: str) -> bool:
-    return text in (OUTSIDE, UNKNOWN, "_") or _PREFIXED.fullmatch(text) is not None
+    return text == OUTSIDE or text in _UNKNOWNS or _PREFIXED.fullmatch(text) is not None
 
 
-def decode_tags(path: Path, sentences: Sequence[Sequence[Line]], advice: str = "") -> list[SpanLayer]:
-    """The spans of each sentence of a file, from each word's line number and tag."""
+def span_labels(values: Iterable[str]) -> set[str]:
+    """The labels in a column or field that looks like span tags, and none if it looks like anything else."""
+    counts = Counter(value for value in values if value and value not in _UNKNOWNS)
+    if _is_untyped(counts.keys()) and OUTSIDE in counts:
+        return {DEFAULT_LABEL}
+    matches = [match for match in map(_PREFIXED.fullmatch, counts) if match and match[1].isupper()]
+    tags = counts[OUTSIDE] + sum(counts[match[0]] for match in matches)
+    return {match[2] for match in matches} if tags >= 0.9 * counts.total() else set()
+
+
+def _is_untyped(distinct: Set[str]) -> bool:
+    marks = distinct - {OUTSIDE, *_UNKNOWNS}
+    return marks <= _UNTYPED and ("B" in marks or "I" in marks)
+
+
+def decode_tags(
+    path: Path, sentences: Sequence[Sequence[Line]], advice: str = "", label: str = DEFAULT_LABEL
+) -> list[SpanLayer]:
+    """The spans of each sentence of a file, from each word's line number and tag.
+
+    label: for a file whose tags are B, I and O alone.
+    """
     distinct = {text for sentence in sentences for _, text in sentence}
     # Labels without prefixes are IO tags only beside O: otherwise this is some other column, such as POS.
     is_bare = OUTSIDE in distinct and not any(map(_PREFIXED.fullmatch, distinct))
     parsed = {text: _parse(text, is_bare) for text in distinct}
+    if _is_untyped(distinct):
+        parsed |= {text: (text, label) for text in _UNTYPED}
     rows = []
     for sentence in sentences:
         row = []
@@ -42,9 +69,9 @@ def decode_tags(path: Path, sentences: Sequence[Sequence[Line]], advice: str = "
         rows.append(row)
     # IO has no B, and IOB1 uses it only to part two neighbours.
     marks_starts = any(
-        prefix in _OPENERS and label != previous
+        prefix in _OPENERS and current != previous
         for row in rows
-        for (_, previous), (prefix, label) in pairwise([(OUTSIDE, ""), *row])
+        for (_, previous), (prefix, current) in pairwise([(OUTSIDE, ""), *row])
     )
     return [_decode(row, marks_starts) for row in rows]
 
@@ -69,7 +96,9 @@ def encode_tags(layer: SpanLayer | None, words: Sequence[str]) -> list[str]:
     for start, end, label in sorted(layer.spans):
         if start < covered:
             text = " ".join(words[start:end])
-            raise ValueError(f"the span {text!r} overlaps another, which one column of tags cannot express")
+            raise ValueError(
+                f"the span {text!r} overlaps another, which one column of tags cannot express; {_LAYERS}"
+            )
         if not label:
             raise ValueError(f"the span {' '.join(words[start:end])!r} has no label to make a tag from")
         tags[start:end] = [f"B-{label}"] + [f"I-{label}"] * (end - start - 1)
@@ -80,7 +109,7 @@ def encode_tags(layer: SpanLayer | None, words: Sequence[str]) -> list[str]:
 def _parse(text: str, is_bare: bool) -> Tag | None:
     if text == OUTSIDE:
         return OUTSIDE, ""
-    if text in (UNKNOWN, "_"):
+    if text in _UNKNOWNS:
         return UNKNOWN, ""
     if match := _PREFIXED.fullmatch(text):
         return None if _SEVERAL.search(match[2]) else (match[1].upper(), match[2])

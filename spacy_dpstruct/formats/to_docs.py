@@ -9,7 +9,7 @@ from spacy.vocab import Vocab
 
 from ..roles import set_frames
 from ..trees.storage import TREE_KEY, incomplete_key, set_tree
-from .sentence import SOURCE_KEY, Sentence, SpanLayer, checksum
+from .sentence import ORIGIN_KEY, SOURCE_KEY, Sentence, SpanLayer, checksum
 
 _STRING_LAYERS = {"LEMMA": "lemmas", "TAG": "tags", "POS": "pos", "MORPH": "morphs", "DEP": "deps"}
 
@@ -59,6 +59,8 @@ def build_doc(vocab: Vocab, sentences: Sequence[Sentence]) -> Doc:
     doc.user_data[SOURCE_KEY] = {"starts_document": sentences[0].starts_document}
     if sentences[0].conllu is not None:
         doc.user_data[SOURCE_KEY].update(checksum=checksum(words), conllu=[each.conllu for each in sentences])
+    if sentences[0].origin is not None:
+        doc.user_data[ORIGIN_KEY] = sentences[0].origin
     return doc
 
 

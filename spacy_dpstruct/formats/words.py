@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from pathlib import Path
 
 from .sentence import Sentence
-from .source import read_lines
+from .source import Source
 
 
-def read_words(path: Path, encoding: str) -> Iterator[Sentence]:
-    sentences = [words for _, text in read_lines(path, encoding) if (words := text.split())]
+def read_words(source: Source) -> Iterator[Sentence]:
+    sentences = [words for _, text in source.lines() if (words := text.split())]
     for words, following in pairwise([*sentences, [""]]):
         # The blanks are no part of the text, but two Latin words or numbers would have had one between them.
         spaces = [

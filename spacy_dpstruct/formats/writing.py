@@ -6,7 +6,8 @@ from spacy.tokens import Doc
 
 from ..trees.storage import TREE_KEY
 from .brackets import write_brackets
-from .columns import group_key, parse_columns, write_columns
+from .column_layout import group_key, parse_columns
+from .columns import write_columns
 from .conllu_writer import write_conllu
 from .from_docs import split_docs
 from .sentence import Sentence
@@ -34,7 +35,7 @@ def format_corpus(
         lines = write_words(split_docs(docs, layers=()))
     else:
         names = parse_columns(columns or "word,ents")
-        keys = [key for key in map(group_key, names) if key]
+        keys = [key for key in dict.fromkeys(map(group_key, names)) if key]
         sentences = split_docs(docs, layers=names, group_keys=keys)
         _require_groups(sentences, keys)
         lines = write_columns(sentences, names)

@@ -114,10 +114,10 @@ def test_text_comment_gives_spaces(read):
     [
         ("a O\nb\nc O\n", 2, "expected 2 columns"),
         ("a O\nNew York B-LOC\nc O\n", 2, "only where tabs"),
-        ("a\tO\n\tO\nc\tO\n", 2, "word is missing"),
+        ("a\tO\n\tB-X\nc\tO\n", 2, "word is missing"),
         ("a DT\nb NN\n", 1, "--columns"),
         ("a O\nb B-X\nc PER\n", 3, "'PER' is not a span tag"),
-        ("a O\nb B\nc I\n", 2, "'B' is not a span tag"),
+        ("a O\nb B\nc I-X\n", 2, "'B' is not a span tag"),
         ("a O\nb PER-B\n", 2, "'PER-B' is not a span tag"),
         ("a O\nb B-X,B-Y\n", 2, "not a span tag"),
         ("a O\nb B-X\n#owls BX\n", 3, "'BX' is not a span tag"),
@@ -134,7 +134,7 @@ def test_columns_that_do_not_fit(read, refuse):
     for columns, cause in [
         ("word,ner", "not 'ner'"),
         ("tag", "include word"),
-        ("word,spans,spans:sc", "twice"),
+        ("word,ents,ents", "twice"),
     ]:
         with pytest.raises(ValueError, match=cause):
             read("a O\n", "columns", columns=columns)
