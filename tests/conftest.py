@@ -2,6 +2,8 @@ import os
 
 import torch
 
+os.environ["DPSTRUCT_COMPILE"] = "always"  # or inputs this small would never reach a compiled kernel
+
 # Triton settles this when it is first imported, which torch or transformers may do at any time.
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"

@@ -8,6 +8,7 @@ from typing import Any
 
 from spacy.tokens import Doc, Span, SpanGroup
 
+from .._compat import array_attrs
 from ..roles import AUTHOR, PREDICATE, is_frame_key
 
 
@@ -16,7 +17,7 @@ def excerpts(doc: Doc, cuts: list[int]) -> Iterator[Doc]:
 
     A span that reaches across a cut is left out, and so is an argument that a cut parts from its predicate.
     """
-    attrs: Any = doc._get_array_attrs()  # type: ignore[attr-defined]
+    attrs: Any = array_attrs(doc)
     array = doc.to_array(attrs)
     everywhere = [key for key in doc.spans if not is_frame_key(key)]
     inside: dict[int, dict[str, list[tuple[int, Span]]]] = defaultdict(

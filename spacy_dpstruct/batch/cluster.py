@@ -2,24 +2,15 @@
 
 import contextlib
 import logging
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import spacy
 from spacy.language import Language
 
+from .._compat import staying_local
 from .shards import annotate_shard, count_attempt
-
-
-def staying_local() -> contextlib.AbstractContextManager[Any]:
-    """Ray started under this listens on loopback only, and contacts nothing. Call it before importing Ray."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # despite its name, it holds on every system
-    # Even with the dashboard and usage reports off, this server would query cloud metadata services.
-    return mock.patch("ray._private.node.Node.start_api_server")
 
 
 @contextlib.contextmanager

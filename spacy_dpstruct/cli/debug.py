@@ -1,10 +1,10 @@
 """`spacy dpstruct debug`."""
 
 import typer
-from spacy.cli._util import import_code, parse_config_overrides, show_validation_error
 from spacy.training.initialize import init_nlp
 from spacy.util import load_config, minibatch, resolve_dot_names
 
+from .._compat import import_code, parse_config_overrides, show_validation_error
 from ..progress import progress
 from .messages import plain_messages
 from .options import Code, ConfigPath

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import spacy
 import typer
-from spacy.cli._util import import_code, parse_config_overrides, show_validation_error
 from spacy.util import load_config
 from typer import Option
 
+from .._compat import import_code, parse_config_overrides, show_validation_error
 from .messages import plain_messages
 from .options import Code, ConfigPath, Model
 from .tables import print_table

@@ -16,13 +16,13 @@ from spacy.util import minibatch
 from spacy.vocab import Vocab
 from thinc.api import Model
 
+from .._compat import prepare_for_workers
 from ..annotations.extensions import register_confidences
 from ..annotations.parts import Known
 from ..annotations.targets import Target, make_target
 from ..annotations.words import Words
 from ..models.shim import ModuleShim, shim_of
 from ..tasks.labels import Labels
-from .processes import prepare_for_workers
 from .settings import Settings
 
 FORMAT = 1

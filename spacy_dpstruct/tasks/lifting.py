@@ -1,8 +1,8 @@
 """Making known arcs projective."""
 
 import numpy
-from spacy.pipeline._parser_internals import nonproj
 
+from .._compat import projectivize
 from ..annotations.parts import Known, Note
 from ..models.rows import Bools, Ints
 from .chunks import Pieces
@@ -21,10 +21,7 @@ def lift_crossing_arcs(known: Known, pieces: Pieces) -> Bools:
     for piece in numpy.unique(pieces.of_word[parts["first"]]).tolist():
         own = heads[pieces.starts[piece] : pieces.ends[piece]]
         listed = [None if head < 0 else head for head in own.tolist()]
-        if nonproj.is_nonproj_tree(listed):
-            own[:] = [
-                -1 if head is None else head for head in nonproj.projectivize(listed, [""] * len(own))[0]
-            ]
+        own[:] = [-1 if head is None else head for head in projectivize(listed)]
         if None in listed:
             own[_crossing(own)] = -1
     known.notes[Note.LIFTED] += int((heads != before).sum())

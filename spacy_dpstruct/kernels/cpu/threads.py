@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -57,7 +58,7 @@ def spread(
         return [own]
     scratch = [np.zeros(room[0] + CACHE_LINE, room[1]) for _ in shares]
     calls = [(*share, lengths, own, *arguments) for share, own in zip(shares, scratch, strict=True)]
-    others = [_pool().submit(kernel, *call) for call in calls[1:]]
+    others = [_pool().submit(copy_context().run, kernel, *call) for call in calls[1:]]
     try:
         kernel(*calls[0])
     finally:

@@ -11,6 +11,7 @@ from thinc.api import Model
 from thinc.types import Floats2d
 from torch import Tensor, nn
 
+from ...kernels.compiling import compiled_or_plain
 from ..dropout import Dropout
 from ..rows import Ints, offsets_of, ranges
 from .sequence_layer import sequence_layer
@@ -49,7 +50,7 @@ class BiLSTM(nn.Module):
             windows = cut_windows(lengths, self.window, self.context)
             return self.dropout(self.norm(in_lanes(self.layers, self._read, words, windows)))
         if len(lengths) == 1 and lengths[0] <= self.window:
-            return self.norm(self._compiled(words, lengths))
+            return self.norm(self._predict(words, lengths))
         windows = cut_windows(lengths, self.window, self.context)
         offsets = offsets_of(windows.sizes)
         cuts = offsets.searchsorted(numpy.arange(0, offsets[-1], STEPS_PER_CALL)).tolist()
@@ -57,8 +58,17 @@ class BiLSTM(nn.Module):
         for first, last in itertools.pairwise(sorted({*cuts, len(windows.sizes)})):
             sizes = windows.sizes[first:last]
             rows = torch.from_numpy(ranges(windows.starts[first:last], sizes))
-            states.append(self._compiled(words.index_select(0, rows), sizes))
+            states.append(self._predict(words.index_select(0, rows), sizes))
         return self.norm(torch.cat(states).index_select(0, torch.from_numpy(windows.slots(offsets[:-1]))))
+
+    def _predict(self, words: Tensor, lengths: Ints) -> Tensor:
+        """Sequences that lie end to end, longest first, and each fit a window."""
+        return compiled_or_plain(
+            "lstm",
+            lambda: self._compiled(words, lengths),
+            lambda: in_lanes(self.layers, self._read, words, cut_windows(lengths, int(lengths[0]), 0)),
+            lambda: 2e-3 + 3e-5 * len(words),
+        )
 
     def _compiled(self, words: Tensor, lengths: Ints) -> Tensor:
         from ...kernels.cpu import lstm  # Numba is slow to import

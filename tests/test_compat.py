@@ -1,0 +1,168 @@
+"""Each private API is still there and does what we rely on, and its absence is survived or explained."""
+
+import importlib.util
+import inspect
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+from unittest.mock import Mock
+
+import catalogue
+import numba
+import numpy
+import pytest
+import spacy
+import srsly
+import torch
+from thinc.api import PyTorchShim
+
+from spacy_dpstruct import _compat
+
+
+def test_no_other_module_imports_a_private_one():
+    private = re.compile(r"^\s*(?:from|import) \w[\w.]*\._[a-z]", re.MULTILINE)
+    files = Path(_compat.__file__).parent.rglob("*.py")
+    assert {file.name for file in files if private.search(file.read_text("utf-8"))} <= {"_compat.py"}
+
+
+def test_crossing_arcs_are_lifted_or_the_missing_function_is_named(monkeypatch):
+    assert _compat.projectivize([2, 1, 1, None]) == [1, 1, 1, None]
+    monkeypatch.delattr("spacy.pipeline._parser_internals.nonproj.projectivize")
+    with pytest.raises(ValueError, match=r"spacy lacks .*projectivize, .* to lift crossing arcs"):
+        _compat.projectivize([0])
+
+
+def test_the_fallback_columns_are_spacys():
+    doc = spacy.blank("en")("Owls hunt")
+    assert _compat.array_attrs(doc) == _compat.array_attrs(object()) == doc._get_array_attrs()
+
+
+def test_spacys_command_line_helpers(tmp_path, capsys):
+    assert _compat.parse_config_overrides(["--training.seed", "3"]) == {"training.seed": 3}
+    (tmp_path / "code.py").write_text("print('imported')")
+    _compat.import_code(tmp_path / "code.py")
+    with pytest.raises(SystemExit), _compat.show_validation_error(tmp_path, hint_fill=False):
+        spacy.blank("en").add_pipe("sentencizer", config={"no_such_setting": 1})
+    assert re.search("imported.*no_such_setting", capsys.readouterr().out, re.DOTALL)
+
+
+def test_thincs_shim_keeps_the_module_where_our_subclasses_look():
+    assert PyTorchShim(module := torch.nn.Identity())._model is module
+
+
+def test_torch_is_asked_about_bfloat16(monkeypatch):
+    assert _compat.has_fast_bfloat16(torch.device("cpu")) == torch.cpu._is_avx512_bf16_supported()
+    monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported")
+    assert not _compat.has_fast_bfloat16(torch.device("cpu"))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_worker_has_one_thread():
+    _compat.prepare_for_workers()
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    if not (child := os.fork()):
+        os._exit(torch.get_num_threads())
+    torch.set_num_threads(threads)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
+
+
+def test_srsly_searches_for_its_hooks_once(monkeypatch):
+    _compat.prepare_for_workers()
+    message = srsly.msgpack_dumps(numpy.arange(3))
+    srsly.msgpack_loads(message)
+    monkeypatch.delattr(catalogue.Registry, "get_entry_points")
+    assert srsly.msgpack_dumps(srsly.msgpack_loads(message)) == message
+    with pytest.raises(AttributeError):  # so the patch is still needed
+        catalogue.Registry.get_all(srsly.msgpack_encoders)
+
+
+def test_hooks_that_are_registered_or_replaced_later_are_used(monkeypatch):
+    _compat.prepare_for_workers()
+    assert srsly.msgpack_loads(srsly.msgpack_dumps(numpy.arange(3))).tolist() == [0, 1, 2]
+    monkeypatch.setattr(catalogue, "REGISTRY", catalogue.REGISTRY.copy())
+    for kind in (min, max):
+        srsly.msgpack_encoders.register("sets", func=lambda value, chain=None, kind=kind: kind(value))
+        assert srsly.msgpack_loads(srsly.msgpack_dumps({1, 2})) == kind(1, 2)
+
+
+def test_a_private_ray_starts_no_api_server_or_does_not_start(monkeypatch):
+    with _compat.staying_local():
+        from ray._private import node, ray_constants
+
+        assert isinstance(node.Node.start_api_server, Mock)
+    assert "self.start_api_server(" in inspect.getsource(node.Node.start_head_processes)
+    assert inspect.getsource(node).count("services.start_api_server(") == 1
+    assert not ray_constants.ENABLE_RAY_CLUSTER
+    monkeypatch.delattr(node.Node, "start_api_server")
+    with pytest.raises(ValueError, match="keep a private Ray off the network"):
+        _compat.staying_local()
+
+
+def test_one_ctrl_c_waits_and_a_second_does_not():
+    for presses in 1, 2:
+        survived = []
+        with pytest.raises(KeyboardInterrupt), _compat.uninterrupted():
+            for press in range(presses):
+                signal.raise_signal(signal.SIGINT)
+                survived.append(press)
+        assert survived == [0]
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_numba_can_go_without_reference_counts(monkeypatch):
+    function = numba.njit(**_compat.without_reference_counts())(lambda array: array[0])
+    assert function(numpy.ones(1)) == 1
+    assert not function.overloads[function.signatures[0]].target_context.enable_nrt
+    monkeypatch.delattr("numba.core.cpu.CPUTargetOptions")
+    assert _compat.without_reference_counts() == {}
+
+
+@pytest.fixture
+def compilations(tmp_path, monkeypatch):
+    """Calls a kernel as a new process would, and gives the number of times that it was compiled."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(numba.config, "CACHE_LOCATOR_CLASSES", "")
+    (tmp_path / "doubling.py").write_text("def double(x):\n    return 2 * x\n")
+    spec = importlib.util.spec_from_file_location("doubling", tmp_path / "doubling.py")
+    monkeypatch.setitem(sys.modules, "doubling", module := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(module)
+
+    def call(sources="first"):
+        function, misses = numba.njit(module.double), []
+        _compat.cache_on_disk(function, sources, lambda: misses.append(1))
+        assert function(3) == 6
+        return len(misses)
+
+    return call
+
+
+def test_a_kernel_is_kept_until_its_sources_change(compilations):
+    assert [compilations(), compilations(), compilations("second")] == [1, 0, 1]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_truncated_cache_file_is_replaced(compilations, tmp_path, suffix, share):
+    compilations()
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    os.truncate(file, int(share * file.stat().st_size))
+    assert [compilations(), compilations()] == [1, 0]
+
+
+def test_a_read_only_cache_is_used(compilations, monkeypatch):
+    def refuse(*arguments, **options):  # permissions would not stop root
+        raise PermissionError
+
+    compilations()
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    assert compilations() == 0
+
+
+def test_kernels_run_without_numbas_cache(compilations, monkeypatch):
+    monkeypatch.delattr("numba.core.caching.FunctionCache")
+    monkeypatch.setattr(_compat, "_kernel_cache", _compat._kernel_cache.__wrapped__)
+    with pytest.warns(UserWarning, match="cannot keep compiled kernels"):
+        assert [compilations(), compilations()] == [1, 1]
