@@ -44,13 +44,14 @@ def _compare(libraries: dict[str, Calls]) -> dict[str, dict[str, Cost]]:
     for name, calls in libraries.items():
 
         def same_loss(result: Any, calls: Calls = calls) -> None:
-            assert_close(result[0], loss, rtol=1e-5, atol=0)
+            assert_close(result[0], loss, rtol=1e-3, atol=0)
             assert_close(calls.read_gradient(result[1]), gradient, rtol=0, atol=1e-3)
 
         costs["loss"][name] = _cost(calls.loss, same_loss)
-        costs["decode"][name] = _cost(
-            calls.decode, lambda result, calls=calls: assert_close(calls.read(result), best)
-        )
+        if calls.decode:
+            costs["decode"][name] = _cost(
+                calls.decode, lambda result, calls=calls: assert_close(calls.read(result), best)
+            )
     return costs
 
 

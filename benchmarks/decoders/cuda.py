@@ -46,7 +46,8 @@ def _check(work: Workload, ours: Calls, theirs: Calls) -> None:
     assert_close(theirs.read_gradient(their_gradient), gradient, rtol=0, atol=5e-3)
     # By score, as rounding may settle a near-tie either way.
     score = work.build(work.scores).score
-    assert_close(score(theirs.read(theirs.decode())), score(ours.decode()), rtol=1e-4, atol=1e-3)
+    if theirs.decode:
+        assert_close(score(theirs.read(theirs.decode())), score(ours.decode()), rtol=1e-4, atol=1e-3)
 
 
 def _rows(structure: str, batch: str, lengths: list[int], device: str) -> Iterator[list[str | float]]:
@@ -63,7 +64,8 @@ def _rows(structure: str, batch: str, lengths: list[int], device: str) -> Iterat
             with torch.device(device):
                 _check(work, ours, theirs)
             for job in JOBS:
-                found[job].append((*_measure(getattr(theirs, job)), name))
+                if call := getattr(theirs, job):
+                    found[job].append((*_measure(call), name))
         except torch.cuda.OutOfMemoryError:
             print(f"| {structure} | {batch} | {name} runs out of memory |")
     for job in JOBS:

@@ -23,7 +23,9 @@ def peers(work: Workload) -> dict[str, Calls]:
     if work.kind == "semimarkov":
         return {"torch-struct": _struct_semimarkov(work)}
     if work.kind == "eisner":
-        return {"SuPar": _supar_eisner(work), "torch-struct": _struct_eisner(work)}
+        return {"SuPar": _supar_arcs(work, supar.DependencyCRF), "torch-struct": _struct_eisner(work)}
+    if work.kind == "spanning":
+        return {"SuPar": _supar_arcs(work, supar.MatrixTree), "torch-struct": _struct_spanning(work)}
     if work.kind == "siblings":
         return {"SuPar": _supar_siblings(work)}
     return {"SuPar": _supar_cky(work), "torch-struct": _struct_cky(work)}
@@ -67,11 +69,11 @@ def _supar_chain(work: Workload) -> Calls:
     )
 
 
-def _supar_eisner(work: Workload) -> Calls:
+def _supar_arcs(work: Workload, kind: type) -> Calls:
     arcs, heads = work.scores[0], pad(work.gold.clamp(min=0), (1, 0))
     return Calls(
-        lambda: with_gradient(-supar.DependencyCRF(arcs, work.lengths).log_prob(heads).sum(), [arcs]),
-        lambda: supar.DependencyCRF(arcs, work.lengths).argmax,
+        lambda: with_gradient(-kind(arcs, work.lengths).log_prob(heads).sum(), [arcs]),
+        lambda: kind(arcs, work.lengths).argmax,
         lambda found: found[:, 1:].where(_mask(work), -1),
     )
 
@@ -153,16 +155,28 @@ def _struct_semimarkov(work: Workload) -> Calls:
     )
 
 
+def _their_arcs(arcs: Tensor) -> Tensor:
+    """torch-struct's layout: head, then dependent, with the root's arcs on the diagonal."""
+    return arcs[:, 1:, 1:].mT.diagonal_scatter(arcs[:, 1:, 0], 0, 1, 2).contiguous()
+
+
+def _our_arcs(arcs: Tensor) -> Tensor:
+    roots = arcs.diagonal(0, 1, 2)
+    return pad(torch.cat([roots[:, :, None], arcs.mT - roots.diag_embed()], 2), (0, 0, 1, 0))
+
+
+def _struct_spanning(work: Workload) -> Calls:
+    arcs, gold = _their_arcs(work.scores[0].detach()).requires_grad_(), _their_arcs(_gold_parts(work))
+
+    def loss() -> tuple[Tensor, Tensor]:
+        trees = torch_struct.NonProjectiveDependencyCRF(arcs, work.lengths, multiroot=False)
+        return with_gradient(trees.partition.sum() - (arcs * gold).sum(), [arcs])
+
+    return Calls(loss, None, read_gradient=_our_arcs)
+
+
 def _struct_eisner(work: Workload) -> Calls:
-    def theirs(arcs: Tensor) -> Tensor:
-        """Head, then dependent, with the root's arcs on the diagonal."""
-        return arcs[:, 1:, 1:].mT.diagonal_scatter(arcs[:, 1:, 0], 0, 1, 2).contiguous()
-
-    def ours(arcs: Tensor) -> Tensor:
-        roots = arcs.diagonal(0, 1, 2)
-        return pad(torch.cat([roots[:, :, None], arcs.mT - roots.diag_embed()], 2), (0, 0, 1, 0))
-
-    arcs, gold = theirs(work.scores[0].detach()).requires_grad_(), theirs(_gold_parts(work))
+    arcs, gold = _their_arcs(work.scores[0].detach()).requires_grad_(), _their_arcs(_gold_parts(work))
 
     def build() -> torch_struct.DependencyCRF:
         return torch_struct.DependencyCRF(arcs, work.lengths, multiroot=False)
@@ -170,8 +184,8 @@ def _struct_eisner(work: Workload) -> Calls:
     return Calls(
         lambda: with_gradient(_struct_loss(build(), gold), [arcs]),
         lambda: build().argmax,
-        lambda chart: ours(chart)[:, 1:].argmax(2).where(_mask(work), -1),
-        ours,
+        lambda chart: _our_arcs(chart)[:, 1:].argmax(2).where(_mask(work), -1),
+        _our_arcs,
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from spacy_dpstruct.structures import ConstituencyTree, DependencyTree, LinearChain, SemiMarkov
+from spacy_dpstruct.structures import ConstituencyTree, DependencyTree, LinearChain, SemiMarkov, SpanningTree
 
 WIDTH = 8
 STRUCTURES = {
@@ -18,7 +18,9 @@ STRUCTURES = {
     "Eisner": ("eisner", 1),
     "second-order Eisner": ("siblings", 1),
     "CKY": ("cky", 1),
+    "spanning tree": ("spanning", 1),
 }
+TREES = {"eisner": DependencyTree, "spanning": SpanningTree, "cky": ConstituencyTree}
 # Log-normal quantiles, in a fixed shuffle: mean 16, from 3 to 62.
 _QUANTILES = [(at * 27 % 64 + 0.5) / 64 for at in range(64)]
 NATURAL = [round(13 * 2 ** NormalDist(0, 0.935).inv_cdf(quantile)) for quantile in _QUANTILES]
@@ -30,7 +32,7 @@ class Calls:
     """One library's two jobs. The readers turn their results into our layout, and are not timed."""
 
     loss: Callable[[], tuple[Tensor, Tensor]]
-    decode: Callable[[], Any]
+    decode: Callable[[], Any] | None  # None where the library cannot
     read: Callable[[Any], Tensor] = lambda result: result
     read_gradient: Callable[[Tensor], Tensor] = lambda gradient: gradient
 
@@ -49,6 +51,7 @@ class Workload:
             "chain": [(batch, words, labels), (labels, labels), (labels,), (labels,)],
             "semimarkov": [(batch, words, WIDTH, labels), (labels, labels)],
             "eisner": [(batch, words + 1, words + 1)],
+            "spanning": [(batch, words + 1, words + 1)],
             "siblings": [(batch, words + 1, words + 1), (batch, words + 1, words + 1, words + 1)],
             "cky": [(batch, words + 1, words + 1, labels)],
         }[self.kind]
@@ -56,14 +59,14 @@ class Workload:
         self.gold = self.build([torch.randn(shape, generator=generator) for shape in shapes]).argmax()
         self.scores = [torch.randn(shape, generator=generator).requires_grad_() for shape in shapes]
 
-    def build(self, scores: list[Tensor]) -> LinearChain | SemiMarkov | DependencyTree | ConstituencyTree:
+    def build(self, scores: list[Tensor]) -> Any:
         if self.kind == "chain":
             return LinearChain(scores[0], scores[1], self.lengths, start=scores[2], end=scores[3])
         if self.kind == "semimarkov":
             return SemiMarkov(scores[0], scores[1], self.lengths)
         if self.kind == "siblings":
             return DependencyTree(scores[0], self.lengths, siblings=scores[1])
-        return (DependencyTree if self.kind == "eisner" else ConstituencyTree)(scores[0], self.lengths)
+        return TREES[self.kind](scores[0], self.lengths)
 
     def ours(self) -> Calls:
         return Calls(

@@ -1,6 +1,6 @@
 """The boundary between the structures and the compiled code.
 
-A back end has one module for each of `chain`, `semimarkov`, `eisner`, `siblings` and `cky`, with the verbs of
+A back end has one module for each structure in the table below, with the verbs of
 `Kernels`, and with `marginals(problem)` if it has a shorter way to them than `outside`.
 Tensors go in and tensors come out, on the device of the scores.
 
@@ -10,6 +10,7 @@ Tensors go in and tensors come out, on the device of the scores.
 | `semimarkov` | `[B, T, W, C]`, transitions `[C, C]`, start, end `[C]`                  | `[B, T, 3]`    |
 | `eisner`     | `[B, T+1, T+1]`                                                         | `[B, T]`       |
 | `siblings`   | `[B, T+1, T+1]`, `[B, T+1, T+1, T+1]`                                   | `[B, T]`       |
+| `spanning`   | `[B, T+1, T+1]`                                                         | `[B, T]`       |
 | `cky`        | `[B, T+1, T+1, C]`                                                      | `[B, 2T-1, 3]` |
 | `rules`      | `[B, T+1, T+1, S]`, `[B, T+1, 3, R]`; only for the CPU                   | `[B, 2T-1, 3]` |
 
@@ -36,7 +37,7 @@ _HOST = torch.device("cpu")  # comparing is quicker than asking for a type
 class _Fields(NamedTuple):
     scores: tuple[Tensor, ...]  # contiguous, on one device, all float32 or all float64; no graph is recorded
     lengths: Tensor  # [B] int64 within 0..T, on the same device
-    single_root: bool = True  # eisner and siblings
+    single_root: bool = True  # eisner, siblings and spanning
     null_label: int = -1  # cky: the label that no left child wider than a word may have; -1 for none
     rules: Any = None  # rules: NumPy int64 [R, 3], the parent and children of each, sorted by parent
 

@@ -4,5 +4,6 @@ from .constituency_tree import ConstituencyTree
 from .dependency_tree import DependencyTree
 from .linear_chain import LinearChain
 from .semi_markov import SemiMarkov
+from .spanning_tree import SpanningTree
 
-__all__ = ["ConstituencyTree", "DependencyTree", "LinearChain", "SemiMarkov"]
+__all__ = ["ConstituencyTree", "DependencyTree", "LinearChain", "SemiMarkov", "SpanningTree"]

@@ -17,6 +17,15 @@ def check_scores(name: str, scores: Tensor, layout: str, dimensions: int) -> Non
         raise ValueError(f"{name} must have shape {layout}, not {list(scores.shape)}")
 
 
+def check_arcs(arcs: Tensor) -> tuple[int, int]:
+    """The sentences, and the words with the root."""
+    check_scores("arcs", arcs, "[B, T+1, T+1]", 3)
+    batch, size, heads = arcs.shape
+    if size != heads:
+        raise ValueError(f"arcs must have shape [B, T+1, T+1], not {list(arcs.shape)}")
+    return batch, size
+
+
 def beside(first: Tensor, name: str, scores: Tensor | None, *shapes: tuple[int, ...]) -> Tensor:
     """A further score argument, which has one of `shapes`. Zeros of the first shape stand in for None."""
     if scores is None:

@@ -1,6 +1,7 @@
 """The operations of every structure, derived once from the kernels' verbs."""
 
 import copy
+from types import ModuleType
 from typing import Any, Self
 
 import torch
@@ -56,16 +57,12 @@ class Structure:
 
         Where fewer exist, the rest are all -1 and score -inf. The scores are not differentiable.
         """
-        from ..kernels.cpu import alternatives
-
-        structures, scores = alternatives.kbest(self._name, self._on_host(), self._shape, positive("k", k))
+        structures, scores = self._search().kbest(self._name, self._on_host(), self._shape, positive("k", k))
         return structures.to(self._lengths.device), scores.to(self._scores[0].dtype).to(self._lengths.device)
 
     def sample(self, n: int, generator: torch.Generator | None = None) -> Tensor:
         """n independent draws for each sentence, `[n, B, ...]`; all -1 where no structure is legal."""
-        from ..kernels.cpu import alternatives
-
-        structures = alternatives.sample(
+        structures = self._search().sample(
             self._name, self._on_host(), self._shape, positive("n", n), generator
         )
         return structures.to(self._lengths.device)
@@ -106,6 +103,12 @@ class Structure:
 
     def _kernels(self) -> Kernels:
         return kernels.backend(self._name, self._lengths.device)
+
+    def _search(self) -> ModuleType:
+        """The module whose `kbest` and `sample` serve this structure."""
+        from ..kernels.cpu import alternatives
+
+        return alternatives
 
     def _problem(self) -> Problem:
         if self._detached is None:

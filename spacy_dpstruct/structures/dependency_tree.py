@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ._checks import Lengths, beside, check_scores
+from ._checks import Lengths, beside, check_arcs
 from ._structure import Structure
 
 
@@ -26,10 +26,7 @@ class DependencyTree(Structure):
         siblings: Tensor | None = None,
         single_root: bool = True,
     ) -> None:
-        check_scores("arcs", arcs, "[B, T+1, T+1]", 3)
-        batch, size, heads = arcs.shape
-        if size != heads:
-            raise ValueError(f"arcs must have shape [B, T+1, T+1], not {list(arcs.shape)}")
+        batch, size = check_arcs(arcs)
         scores = [arcs]
         if siblings is not None:
             self._name = "siblings"

@@ -1,6 +1,6 @@
 """The part of the contract suite that Triton's interpreter runs by default, as the whole takes too long."""
 
-CASES = {"chain-3", "semi-markov-2x3", "eisner", "siblings", "cky-2-null-0"}
+CASES = {"chain-3", "semi-markov-2x3", "eisner", "siblings", "spanning", "cky-2-null-0"}
 # These repeat many sweeps to show what the sampled tests show already.
 SLOW = {
     "test_gradcheck",

@@ -7,7 +7,7 @@ from itertools import product
 
 import torch
 
-from spacy_dpstruct.structures import ConstituencyTree, DependencyTree, LinearChain, SemiMarkov
+from spacy_dpstruct.structures import ConstituencyTree, DependencyTree, LinearChain, SemiMarkov, SpanningTree
 from spacy_dpstruct.structures._rule_tree import RuleTree
 
 from . import enumeration
@@ -111,6 +111,19 @@ def dependency(single_root, lengths, siblings=False):
     )
 
 
+def spanning(single_root, lengths):
+    return Case(
+        "spanning" + ("" if single_root else "-many-roots"),
+        SpanningTree,
+        lambda batch, words: {"first": (batch, words + 1, words + 1)},
+        lambda sentence, length: enumeration.dependency_trees(
+            sentence, length, single_root, projective=False
+        ),
+        lengths,
+        {"single_root": single_root},
+    )
+
+
 def constituency(labels, null_label, lengths):
     return Case(
         f"cky-{labels}" + ("" if null_label is None else f"-null-{null_label}"),
@@ -151,6 +164,8 @@ CASES = [
     dependency(False, (4, 1, 5, 0, 2)),
     dependency(True, (4, 1, 5, 0, 2), siblings=True),
     dependency(False, (4, 1, 5, 0, 2), siblings=True),
+    spanning(True, (4, 1, 5, 0, 2)),
+    spanning(False, (4, 1, 5, 0, 2)),
     constituency(1, None, (4, 1, 7, 0, 2)),
     constituency(2, None, (3, 1, 4, 0, 2)),
     constituency(2, 0, (3, 1, 4, 0, 2)),

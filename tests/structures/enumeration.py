@@ -26,9 +26,9 @@ def segmentations(sentence, length, labels, widest):
                 yield rows, parts + [("transitions", pair) for pair in pairwise(names)] + _ends(names)
 
 
-def dependency_trees(sentence, length, single_root, siblings=False):
+def dependency_trees(sentence, length, single_root, siblings=False, projective=True):
     for heads in product(range(length + 1), repeat=length):
-        if (heads.count(0) == 1 or not single_root) and _is_projective_tree(heads):
+        if (heads.count(0) == 1 or not single_root) and _is_tree(heads, projective):
             parts = [("first", (sentence, word, head)) for word, head in enumerate(heads, 1)]
             for head in range(length + 1) if siblings else ():
                 for side in range(head + 1, length + 1), range(head - 1, 0, -1):
@@ -70,8 +70,8 @@ def _ends(labels):
     return [("start", (labels[0],)), ("end", (labels[-1],))] if labels else []
 
 
-def _is_projective_tree(heads):
-    """Whether all words descend from the root, and those under an arc from its head."""
+def _is_tree(heads, projective):
+    """Whether all words descend from the root, and, if `projective`, those under an arc from its head."""
     ancestors = {}
     for word in range(1, len(heads) + 1):
         path = [word]
@@ -80,7 +80,7 @@ def _is_projective_tree(heads):
                 return False
             path.append(heads[path[-1] - 1])
         ancestors[word] = path
-    return all(
+    return not projective or all(
         head in ancestors[between]
         for word, head in enumerate(heads, 1)
         for between in range(min(word, head) + 1, max(word, head))

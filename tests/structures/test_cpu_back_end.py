@@ -69,7 +69,9 @@ def test_confident_and_masked_span_tags_stay_on_the_plain_path(monkeypatch, gap)
 
 
 @pytest.mark.parametrize(
-    "case", [c for c in CASES if not c.name.startswith(("siblings", "rules"))], ids=lambda case: case.name
+    "case",
+    [c for c in CASES if not c.name.startswith(("siblings", "rules", "spanning"))],
+    ids=lambda case: case.name,
 )
 def test_scoring_in_plain_torch_agrees_with_the_kernels(case):
     structure, generator = case.build(case.scores()), torch.Generator().manual_seed(0)

@@ -11,6 +11,8 @@ from . import graphs, search
 from .graphs import Graph
 from .jit import Array
 
+WORTH_COUNTING = 256  # from this k on, the search gets room only for the derivations that exist
+
 
 def _evaluated(name: str, problem: Problem, summing: bool) -> Iterator[tuple[int, Graph, Array]]:
     """Each sentence that has words, with its nodes' values. The root's is NaN if a score is."""
@@ -32,6 +34,13 @@ def _write(graph: Graph, used: Array, out: Array) -> None:
     out[: len(used), : indices.shape[1]] = graph.read(indices)
 
 
+def _derivations(graph: Graph) -> int:
+    """How many derivations have a finite score, rounded up, or more than any k."""
+    values = np.empty(len(graph.table))
+    search.evaluate(graph.table, np.where(graph.weights > -np.inf, 0.0, -np.inf), True, values)
+    return int(np.exp(min(values[graph.root], 40)) * (1 + 1e-9)) + 1
+
+
 def kbest(name: str, problem: Problem, shape: tuple[int, ...], k: int) -> tuple[Tensor, Tensor]:
     """The structures `[k, *shape]` and their float64 scores `[k, B]`."""
     structures, scores = np.full((k, *shape), -1, np.int64), np.full((shape[0], k), -np.inf)
@@ -40,10 +49,13 @@ def kbest(name: str, problem: Problem, shape: tuple[int, ...], k: int) -> tuple[
         if not np.isfinite(values[graph.root]):
             scores[sentence] = values[graph.root]
             continue
-        edges, used = np.full((2, k, graph.steps), -1, np.int64)
-        offers, tournament = np.full((k, graph.steps), -np.inf), np.full(2 << k.bit_length(), -np.inf)
-        room = edges, offers, tournament, np.empty(graph.steps + 2, np.int64)
-        found = search.kbest(graph.table, graph.weights, values, graph.root, *room, used, scores[sentence])
+        wanted = min(k, _derivations(graph)) if k > WORTH_COUNTING else k
+        edges, used = np.full((2, wanted, graph.steps), -1, np.int64)
+        offers = np.full((wanted, graph.steps), -np.inf)
+        room = edges, offers, np.full(2 << wanted.bit_length(), -np.inf), np.empty(graph.steps + 2, np.int64)
+        found = search.kbest(
+            graph.table, graph.weights, values, graph.root, *room, used, scores[sentence, :wanted]
+        )
         _write(graph, used[:found], structures[:, sentence])
     return torch.from_numpy(structures), torch.from_numpy(scores.T.copy())
 

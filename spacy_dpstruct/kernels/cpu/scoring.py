@@ -124,6 +124,36 @@ def _eisner(
 
 
 @kernel
+def _spanning(
+    lengths: Array, heads: Array, weights: Array, totals: Array, arcs: Array, single_root: bool, seen: Array
+) -> None:
+    size = arcs.shape[1]
+    for sentence in range(len(lengths)):
+        n, (weight, idle) = lengths[sentence], _weight(weights, sentence)
+        if idle:
+            continue
+        head = address(heads) + sentence * (size - 1) - 1
+        total, roots, legal, seen[0] = 0.0, 0, True, -1
+        for word in range(1, n + 1):
+            if not 0 <= head[word] <= n:
+                legal = False
+                break
+            roots, seen[word] = roots + (head[word] == 0), 0
+            total += _visit(address(arcs) + (sentence * size + word) * size + head[word], weight)
+        if weights.size or not legal or (single_root and roots > 1):
+            continue
+        # A climb from a word ends on an earlier climb, or on itself in a cycle.
+        for word in range(1, n + 1):
+            above = word
+            while seen[above] == 0:
+                seen[above] = word
+                above = head[above]
+            legal &= seen[above] != word
+        if legal:
+            totals[sentence] = total
+
+
+@kernel
 def _siblings(
     lengths: Array, heads: Array, weights: Array, totals: Array, siblings: Array, inner: Array
 ) -> None:
@@ -218,4 +248,5 @@ def _room(problem: Problem) -> Array:
 CHAIN, SEMIMARKOV = Walk(_chain), Walk(_semimarkov)
 EISNER = Walk(_eisner, lambda problem: (problem.single_root, _room(problem)))
 SIBLINGS = Walk(_second_order, EISNER.options)
+SPANNING = Walk(_spanning, EISNER.options)
 CKY = Walk(_cky, lambda problem: (problem.null_label, _room(problem)))
