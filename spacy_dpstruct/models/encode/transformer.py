@@ -22,6 +22,7 @@ def build_transformer(
     get_spans: Callable,
     rate_scale: float = 0.05,
     bfloat16: bool = True,
+    frozen_layers: int = 0,
     tokenizer_config: dict[str, Any] | None = None,
     transformer_config: dict[str, Any] | None = None,
 ) -> Model:
@@ -29,6 +30,7 @@ def build_transformer(
 
     rate_scale: its learning rate, as a multiple of the optimiser's.
     bfloat16: multiply in bfloat16 where the processor has instructions for it.
+    frozen_layers: how many of the lowest layers are not trained. Each saves two thirds of its time.
     """
     from spacy_transformers.data_classes import HFObjects
     from spacy_transformers.layers import TransformerModel
@@ -38,7 +40,9 @@ def build_transformer(
     options = dict(tokenizer_config or {}), dict(transformer_config or {})
     model = TransformerModel(name, get_spans, *options, grad_scaler_config={})
     objects = HFObjects(None, None, None, *options)
-    model.layers[0].shims[0] = TransformerShim(objects, rate_scale=rate_scale, bfloat16=bfloat16)
+    model.layers[0].shims[0] = TransformerShim(
+        objects, rate_scale=rate_scale, bfloat16=bfloat16, frozen_layers=frozen_layers
+    )
     return model
 
 

@@ -1,5 +1,6 @@
 """How a Hugging Face model is run and trained. Importing this needs the extra `transformers`."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ import torch
 from spacy_transformers.data_classes import HFObjects
 from spacy_transformers.layers.hf_shim import HFShim
 from thinc.api import Optimizer
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..._compat import has_fast_bfloat16
 
@@ -18,21 +20,38 @@ class TransformerShim(HFShim):
     Torch's fused AdamW takes 0.1 s a step for a base-size model on one core, and Thinc's Adam 1.1 s.
     """
 
-    def __init__(self, objects: HFObjects, *, rate_scale: float, bfloat16: bool) -> None:
+    def __init__(self, objects: HFObjects, *, rate_scale: float, bfloat16: bool, frozen_layers: int) -> None:
         super().__init__(objects, grad_scaler_config={})
-        self.rate_scale, self.bfloat16 = rate_scale, bfloat16
+        self.rate_scale, self.bfloat16, self.frozen_layers = rate_scale, bfloat16, frozen_layers
         self._adam: torch.optim.AdamW | None = None
 
     def __call__(self, inputs: Any, is_train: bool) -> tuple[Any, Callable[..., Any]]:
-        if is_train:  # a third of the weights, of which a batch touches few
-            self._model.get_input_embeddings().requires_grad_(False)
+        if is_train:
+            self._freeze()
         device = self.device
-        with torch.autocast(device.type, torch.bfloat16, enabled=self.bfloat16 and has_fast_bfloat16(device)):
+        with (
+            torch.autocast(device.type, torch.bfloat16, enabled=self.bfloat16 and has_fast_bfloat16(device)),
+            # On a CPU, the backward pass of flash attention takes three times as long as plain products.
+            sdpa_kernel(SDPBackend.MATH) if is_train and device.type == "cpu" else contextlib.nullcontext(),
+        ):
             output, backprop = super().__call__(inputs, is_train)
         for name, value in output.items():
             if isinstance(value, torch.Tensor):
                 output[name] = value.float()
         return output, backprop
+
+    def _freeze(self) -> None:
+        # A third of the weights, of which a batch touches few.
+        self._model.get_input_embeddings().requires_grad_(False)
+        if self.frozen_layers:
+            layers = next(each for each in self._model.modules() if isinstance(each, torch.nn.ModuleList))
+            if self.frozen_layers >= len(layers):
+                raise ValueError(f"frozen_layers must be below the model's {len(layers)} layers.")
+            first_trained = next(layers[self.frozen_layers].parameters())
+            for parameter in self._model.parameters():  # from the input upwards
+                if parameter is first_trained:
+                    break
+                parameter.requires_grad_(False)
 
     def finish_update(self, optimizer: Optimizer) -> None:
         if self._adam is None:
