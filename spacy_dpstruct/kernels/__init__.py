@@ -2,6 +2,7 @@
 
 A back end has one module for each structure in the table below, with the verbs of
 `Kernels`, and with `marginals(problem)` if it has a shorter way to them than `outside`.
+`plain` has only the verbs that prediction needs, and stands in for `cpu` until that is compiled.
 Tensors go in and tensors come out, on the device of the scores.
 
 | Module       | `Problem.scores`                                                       | One structure  |
@@ -83,10 +84,19 @@ class Kernels(Protocol):
 def backend(name: str, device: torch.device) -> Kernels:
     """The kernels of one structure for tensors on `device`."""
     if device == _HOST or device.type == "cpu":
-        return _load("cpu", name)
+        return _on_cpu(name)
     from .choice import choose  # which imports this module
 
     return choose(name, device)
+
+
+@cache
+def _on_cpu(name: str) -> Kernels:
+    from .deferring import Deferring
+    from .plain.recurrences import RECURRENCES
+
+    compiled = _load("cpu", name)
+    return Deferring(name, compiled, RECURRENCES[name]) if name in RECURRENCES else compiled
 
 
 @cache

@@ -6,7 +6,7 @@ from functools import cache
 
 import torch
 
-from . import Kernels, _load
+from . import Kernels, _load, _on_cpu
 from .copying import Copying
 
 SWITCH = "DPSTRUCT_KERNELS"
@@ -18,7 +18,7 @@ def choose(name: str, device: torch.device) -> Kernels:
         raise ValueError(f"The environment variable {SWITCH} must be auto or cpu, not {setting!r}")
     if setting == "auto" and name != "rules" and _has_triton(device):
         return _load("gpu", name)
-    return Copying(_load("cpu", name))
+    return Copying(_on_cpu(name))
 
 
 @cache

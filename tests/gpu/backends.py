@@ -5,12 +5,14 @@ import dataclasses
 import os
 from importlib import import_module
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy
 import pytest
 
 from spacy_dpstruct import kernels
 from spacy_dpstruct.kernels.copying import Copying
+from spacy_dpstruct.kernels.plain.recurrences import RECURRENCES
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 TRITON = [pytest.mark.triton, pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")]
@@ -28,6 +30,15 @@ def triton_kernels(name, device):
     return import_module(f"spacy_dpstruct.kernels.gpu.{name}")
 
 
+def plain_kernels(name, device):
+    """With the compiled `score` and `count`, which prediction does not need."""
+    compiled, plain = import_module(f"spacy_dpstruct.kernels.cpu.{name}"), RECURRENCES.get(name)
+    if plain is None:
+        pytest.skip("this structure has no plain kernels")
+    verbs = {verb: getattr(plain, verb) for verb in ("inside", "outside", "marginals", "best", "prefixes")}
+    return SimpleNamespace(score=compiled.score, count=compiled.count, **verbs)
+
+
 @contextlib.contextmanager
 def running_on(backend):
     """Yields the scores' device. "interpreter" and "copying" give CPU tensors to other devices' kernels."""
@@ -38,6 +49,8 @@ def running_on(backend):
         if backend == "copying":
             usual = kernels.backend
             patch.setattr(kernels, "backend", lambda name, device: Copying(usual(name, device)))
+        elif backend == "plain":
+            patch.setattr(kernels, "backend", plain_kernels)
         elif backend in ("interpreter", "cuda"):
             # On a GPU too, where a fall back to the CPU kernels would pass every test.
             patch.setattr(

@@ -7,6 +7,8 @@ SLOW = {
     "test_against_autograd_through_a_plain_recurrence",
     "test_strided_scores_and_inference_mode",
 }
+# These spend their time in kernels that the plain back end does not have.
+NOT_PLAIN = ("kbest", "sample", "siblings", "rules")
 
 
 def left_out(items):
@@ -19,4 +21,8 @@ def left_out(items):
             case = parameters["case"].name if "case" in parameters else None
             if (case is None or case in CASES) and item.originalname not in SLOW:
                 kept[item.originalname, case] = item
-    return interpreted - set(kept.values())
+    plain = {
+        item for item in items if hasattr(item, "callspec") and item.callspec.params.get("device") == "plain"
+    }
+    idle = {item for item in plain if any(word in item.name for word in NOT_PLAIN)}
+    return (interpreted - set(kept.values())) | idle

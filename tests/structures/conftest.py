@@ -4,7 +4,7 @@ from ..gpu.backends import ON_GPU, ON_INTERPRETER, running_on
 from .cases import CASES
 
 
-@pytest.fixture(params=["cpu", ON_INTERPRETER, ON_GPU])
+@pytest.fixture(params=["cpu", "plain", ON_INTERPRETER, ON_GPU])
 def device(request):
     """The back end under test, as the scores' device. A test that takes it holds for every back end."""
     case = request.node.callspec.params.get("case")

@@ -1,0 +1,44 @@
+"""The CPU kernels, with NumPy standing in for prediction until they are worth compiling."""
+
+from typing import Any
+
+from torch import Tensor
+
+from . import Kernels, Problem
+from .compiling import compiled_or_plain
+
+
+class Deferring:
+    """Gradients and the other verbs always come from `compiled`, as training soon repays compiling."""
+
+    def __init__(self, name: str, compiled: Kernels, plain: Any) -> None:
+        self._name, self._compiled, self._plain = name, compiled, plain
+
+    def __getattr__(self, verb: str) -> Any:
+        return getattr(self._compiled, verb)
+
+    def inside(self, problem: Problem, keep: bool) -> tuple[Tensor, Any]:
+        if keep:
+            return self._compiled.inside(problem, True)
+        return self._either("inside", self._compiled.inside, problem, False)
+
+    def best(self, problem: Problem) -> Tensor:
+        return self._either("best", self._compiled.best, problem)
+
+    def marginals(self, problem: Problem) -> Tensor:
+        return self._either("marginals", getattr(self._compiled, "marginals", self._by_outside), problem)
+
+    def prefixes(self, problem: Problem) -> Tensor:
+        return self._either("prefixes", self._compiled.prefixes, problem)
+
+    def _by_outside(self, problem: Problem) -> Tensor:
+        state = self._compiled.inside(problem, True)[1]
+        return self._compiled.outside(problem, state, problem.scores[0].new_ones(len(problem.lengths)))[0]
+
+    def _either(self, verb: str, compiled: Any, problem: Problem, *arguments: Any) -> Any:
+        return compiled_or_plain(
+            f"{self._name}.{verb}",
+            lambda: compiled(problem, *arguments),
+            lambda: getattr(self._plain, verb)(problem, *arguments),
+            lambda: self._plain.seconds(problem),
+        )
