@@ -29,7 +29,7 @@ def compiled_or_plain(
 ) -> Result:
     """`compiled()` if every kernel that it calls is in the cache or worth compiling by now, else `plain()`.
 
-    job: any name, such as "lstm", under which plain work is added up.
+    job: any name, such as "eisner", under which plain work is added up.
     compiled: is left by an exception at the first kernel that is missing, and must bear that.
     seconds: roughly how long `plain()` takes. An estimate, so that a program chooses alike on every run.
     """

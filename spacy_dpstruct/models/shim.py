@@ -14,12 +14,19 @@ from thinc.util import get_torch_default_device
 from torch import nn
 
 
+class Derived(dict[str, Any]):
+    """What a module works out from its weights. A copy starts empty, as it may be for another processor."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Derived, ()
+
+
 class ModuleShim(PyTorchShim):
     """Holds the module that `factory(**sizes)` builds.
 
     The config names the factory; a saved model holds only sizes and safetensors, so loading runs no code.
     The module rests in evaluation mode. A part of it may have a `prepare` to call before training, a
-    `finish_update` to learn by its own rule, and a dict `derived`, which is emptied when the weights change.
+    `finish_update` to learn by its own rule, and a `derived`, which is emptied when the weights change.
     """
 
     rate_scale = 1.0  # times the optimiser's learning rate

@@ -1,8 +1,7 @@
 """A BiLSTM that runs densely, with next to no padding, on sequences of any length."""
 
 import functools
-import itertools
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import torch
@@ -11,86 +10,127 @@ from thinc.api import Model
 from thinc.types import Floats2d
 from torch import Tensor, nn
 
-from ...kernels.compiling import compiled_or_plain
+from ...kernels import dense
+from ...kernels.dense import lstm
 from ..dropout import Dropout
+from ..linear import checked_precision
 from ..rows import Ints, offsets_of, ranges
+from ..shim import Derived
 from .sequence_layer import sequence_layer
-from .windows import STEPS_PER_CALL, cut_windows, in_lanes
+from .windows import Windows, cut_windows, in_lanes
+
+_GROUP_WORDS = 256  # read together in prediction, so that their gates stay in the cache
 
 
 @registry.architectures("spacy_dpstruct.BiLSTM.v1")
 def build_bilstm(
-    width: int, depth: int = 2, window: int = 192, context: int = 24
+    width: int, depth: int = 2, window: int = 192, context: int = 24, precision: str = "float32"
 ) -> Model[list[Floats2d], list[Floats2d]]:
     """width: of the output, half for each direction.
 
     A sequence longer than `window` is read in windows that each see `context` more words on both sides.
+    precision: of the products on a CPU.
     """
     if width % 2 or min(width, depth, window) < 1 or context < 0:
         raise ValueError("A BiLSTM needs an even width, and a depth and a window of at least 1.")
-    options = {"depth": depth, "window": window, "context": context}
-    return sequence_layer("bilstm", functools.partial(BiLSTM, width=width, **options), width)
+    module = functools.partial(
+        BiLSTM,
+        width=width,
+        depth=depth,
+        window=window,
+        context=context,
+        precision=checked_precision(precision),
+    )
+    return sequence_layer("bilstm", module, width)
 
 
 class BiLSTM(nn.Module):
-    """Prediction on a CPU needs no lanes: it has a kernel for sequences that lie end to end."""
+    """[words, inputs] to [words, width].
 
-    def __init__(self, *, inputs: int, width: int, depth: int, window: int, context: int) -> None:
+    Torch's LSTM runs on other devices, and trains in float32. Our kernels do the rest, with the same weights.
+    """
+
+    def __init__(
+        self, *, inputs: int, width: int, depth: int, window: int, context: int, precision: str = "float32"
+    ) -> None:
         super().__init__()
-        self.window, self.context = window, context
+        self.window, self.context, self.precision = window, context, precision
         sizes = [inputs] + [width] * (depth - 1)
         self.layers = nn.ModuleList(nn.LSTM(size + 1, width // 2, bidirectional=True) for size in sizes)
         self.norm = nn.LayerNorm(width)
         self.dropout = Dropout()
-        self.derived: dict[str, Any] = {}
+        self.derived = Derived()
 
     def forward(self, words: Tensor, lengths: Ints) -> Tensor:
-        """words: [sum(lengths), inputs]"""
-        if self.training or not words.is_cpu:
-            windows = cut_windows(lengths, self.window, self.context)
-            return self.dropout(self.norm(in_lanes(self.layers, self._read, words, windows)))
-        if len(lengths) == 1 and lengths[0] <= self.window:
+        if words.is_cpu and not self.training:
             return self.norm(self._predict(words, lengths))
         windows = cut_windows(lengths, self.window, self.context)
-        offsets = offsets_of(windows.sizes)
-        cuts = offsets.searchsorted(numpy.arange(0, offsets[-1], STEPS_PER_CALL)).tolist()
-        states = []
-        for first, last in itertools.pairwise(sorted({*cuts, len(windows.sizes)})):
-            sizes = windows.sizes[first:last]
-            rows = torch.from_numpy(ranges(windows.starts[first:last], sizes))
-            states.append(self._predict(words.index_select(0, rows), sizes))
-        return self.norm(torch.cat(states).index_select(0, torch.from_numpy(windows.slots(offsets[:-1]))))
+        if words.is_cpu and dense.is_lowered(self.precision, learning=True):
+            states = self._train_lowered(words, windows)
+        else:
+            states = in_lanes(self.layers, self._read_lanes, words, windows)
+        return self.dropout(self.norm(states))
 
-    def _predict(self, words: Tensor, lengths: Ints) -> Tensor:
-        """Sequences that lie end to end, longest first, and each fit a window."""
-        return compiled_or_plain(
-            "lstm",
-            lambda: self._compiled(words, lengths),
-            lambda: in_lanes(self.layers, self._read, words, cut_windows(lengths, int(lengths[0]), 0)),
-            lambda: 2e-3 + 3e-5 * len(words),
-        )
-
-    def _compiled(self, words: Tensor, lengths: Ints) -> Tensor:
-        from ...kernels.cpu import lstm  # Numba is slow to import
-
-        if not self.derived:
-            self.derived["layers"] = [
-                lstm.lay_out(
-                    _both(layer, "weight_ih")[..., :-1],
-                    _both(layer, "weight_hh"),
-                    _both(layer, "bias_ih") + _both(layer, "bias_hh"),
-                )
-                for layer in self.layers
-            ]
-        for layer in self.derived["layers"]:
-            words = lstm.run(layer, words, lengths)
-        return words
-
-    def _read(self, states: Tensor, reset: Tensor) -> Tensor:
+    def _read_lanes(self, states: Tensor, reset: Tensor) -> Tensor:
         for layer in self.layers:
             states, _ = layer(torch.cat([self.dropout(states), reset], -1))
         return states
 
+    def _train_lowered(self, words: Tensor, windows: Windows) -> Tensor:
+        states = words.index_select(0, torch.from_numpy(ranges(windows.starts, windows.sizes)))
+        precisions = dense.precision_named(self.precision), dense.precision_named("bfloat16")
+        sequences = lstm.Sequences.of(windows.sizes)
+        for layer in self.layers:
+            states = lstm.train(_weights(layer), self.dropout(states), sequences, *precisions)
+        return states.index_select(0, torch.from_numpy(windows.slots(offsets_of(windows.sizes)[:-1])))
 
-def _both(layer: nn.Module, name: str) -> Tensor:
-    return torch.stack([getattr(layer, f"{name}_l0"), getattr(layer, f"{name}_l0_reverse")])
+    def _predict(self, words: Tensor, lengths: Ints) -> Tensor:
+        layers = self.derived.get("layers")
+        if layers is None:
+            precision = dense.precision_named(self.precision)
+            layers = self.derived["layers"] = [
+                lstm.Layer.of(_weights(each), precision) for each in self.layers
+            ]
+        if len(lengths) == 1 and lengths[0] <= self.window:
+            return lstm.predict(layers, words, lstm.Sequences.of(lengths))
+        inputs = words.detach().numpy()
+        outputs = numpy.empty((len(words), len(self.norm.weight)), dtype=numpy.float32)
+
+        def read(group: Windows) -> None:
+            # NumPy copies the rows, because torch would start threads of its own within each of ours.
+            own = torch.from_numpy(inputs[ranges(group.starts, group.sizes)])
+            states = lstm.predict(layers, own, lstm.Sequences.of(group.sizes)).numpy()
+            if group.core_sizes.sum() < len(states):
+                places = offsets_of(group.sizes)[:-1] + group.core_starts - group.starts
+                states = states[ranges(places, group.core_sizes)]
+            outputs[ranges(group.core_starts, group.core_sizes)] = states
+
+        groups = _groups(cut_windows(lengths, self.window, self.context), layers[0].inputs.precision.height)
+        threads = min(torch.get_num_threads(), len(groups))
+        if threads == 1:
+            list(map(read, groups))
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(read, groups))
+        return torch.from_numpy(outputs)
+
+
+def _groups(windows: Windows, height: int) -> list[Windows]:
+    """Runs of windows with about `_GROUP_WORDS`, in multiples of the rows that a product takes at once."""
+    groups, first = [], 0
+    while first < len(windows.sizes):
+        last = first + height * -(-_GROUP_WORDS // (height * int(windows.sizes[first])))
+        groups.append(Windows(*(each[first:last] for each in windows)))
+        first = last
+    return groups
+
+
+def _weights(layer: nn.Module) -> lstm.Weights:
+    def both(name: str) -> list[Tensor]:
+        return [getattr(layer, f"{name}_l0"), getattr(layer, f"{name}_l0_reverse")]
+
+    return lstm.Weights(
+        torch.stack([each[:, :-1] for each in both("weight_ih")]),  # the last input only resets lanes
+        torch.stack(both("weight_hh")),
+        torch.stack(both("bias_ih")) + torch.stack(both("bias_hh")),
+    )

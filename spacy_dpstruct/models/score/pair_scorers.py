@@ -7,20 +7,30 @@ from torch import Tensor, nn
 
 from ..batch import PairScores, SentenceBatch
 from ..dropout import Dropout
-from ..linear import output_layer
+from ..linear import Linear, checked_precision, output_layer
 from ..structured import scorer_layer
 from .pairs import BUCKETS, PairLabels, Siblings, distance_buckets, with_edge
 
 
 @registry.architectures("spacy_dpstruct.BiaffineArcScorer.v1")
-def build_arc_scorer(hidden: int = 128, label_hidden: int = 96, siblings: int = 0) -> Model:
+def build_arc_scorer(
+    hidden: int = 128, label_hidden: int = 96, siblings: int = 0, precision: str = "float32"
+) -> Model:
     """siblings: the rank of a score for adjacent siblings; 0 leaves the model first-order."""
-    return scorer_layer(ArcScorer, hidden=hidden, label_hidden=label_hidden, siblings=siblings)
+    return scorer_layer(
+        ArcScorer,
+        hidden=hidden,
+        label_hidden=label_hidden,
+        siblings=siblings,
+        precision=checked_precision(precision),
+    )
 
 
 @registry.architectures("spacy_dpstruct.BiaffineBracketScorer.v1")
-def build_bracket_scorer(hidden: int = 128, label_hidden: int = 96) -> Model:
-    return scorer_layer(BracketScorer, hidden=hidden, label_hidden=label_hidden)
+def build_bracket_scorer(hidden: int = 128, label_hidden: int = 96, precision: str = "float32") -> Model:
+    return scorer_layer(
+        BracketScorer, hidden=hidden, label_hidden=label_hidden, precision=checked_precision(precision)
+    )
 
 
 class Biaffine(PairLabels):
@@ -30,13 +40,13 @@ class Biaffine(PairLabels):
     score and for its label.
     """
 
-    def __init__(self, outputs: int, hidden: int, label_hidden: int) -> None:
+    def __init__(self, outputs: int, hidden: int, label_hidden: int, precision: str) -> None:
         super().__init__()
         self.roles = [2 * hidden, 2 * label_hidden]
         self.width = sum(self.roles)
-        self.bilinear = output_layer(hidden, hidden)
-        self.by_distance = output_layer(hidden, BUCKETS)
-        self.add_label_layers(outputs, label_hidden)
+        self.bilinear = output_layer(hidden, hidden, precision=precision)
+        self.by_distance = output_layer(hidden, BUCKETS, precision=precision)
+        self.add_label_layers(outputs, label_hidden, precision)
         self.scale = hidden**-0.5
         self.dropout = Dropout()
 
@@ -62,10 +72,12 @@ def _cells_with_siblings(length: int) -> int:
 class ArcScorer(nn.Module):
     """Words [words, inputs] to arc scores [B, T + 1, T + 1], by dependent and head. Node 0 is the root."""
 
-    def __init__(self, *, inputs: int, outputs: int, hidden: int, label_hidden: int, siblings: int) -> None:
+    def __init__(
+        self, *, inputs: int, outputs: int, hidden: int, label_hidden: int, siblings: int, precision: str
+    ) -> None:
         super().__init__()
-        self.pairs = Biaffine(outputs, hidden, label_hidden)
-        self.project = nn.Linear(inputs, self.pairs.width)
+        self.pairs = Biaffine(outputs, hidden, label_hidden, precision)
+        self.project = Linear(inputs, self.pairs.width, precision=precision)
         self.root = nn.Parameter(torch.randn(self.pairs.width))
         self.siblings = Siblings(inputs, siblings) if siblings else None
         if siblings:
@@ -82,10 +94,10 @@ class BracketScorer(nn.Module):
     The nodes are the gaps between words, each made of the word before and the word after.
     """
 
-    def __init__(self, *, inputs: int, outputs: int, hidden: int, label_hidden: int) -> None:
+    def __init__(self, *, inputs: int, outputs: int, hidden: int, label_hidden: int, precision: str) -> None:
         super().__init__()
-        self.pairs = Biaffine(outputs, hidden, label_hidden)
-        self.project = nn.Linear(inputs, 2 * self.pairs.width)
+        self.pairs = Biaffine(outputs, hidden, label_hidden, precision)
+        self.project = Linear(inputs, 2 * self.pairs.width, precision=precision)
         self.edges = nn.Parameter(torch.randn(2, self.pairs.width) / 2)
 
     def forward(self, words: Tensor, batch: SentenceBatch) -> PairScores:

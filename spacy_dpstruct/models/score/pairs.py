@@ -33,9 +33,9 @@ def with_edge(words: Tensor, edge: Tensor, batch: SentenceBatch, *, leading: boo
 class PairLabels(nn.Module):
     """An MLP that labels the pairs that are asked for."""
 
-    def add_label_layers(self, outputs: int, hidden: int) -> None:
+    def add_label_layers(self, outputs: int, hidden: int, precision: str = "float32") -> None:
         self.label_distance = nn.Parameter(torch.zeros(BUCKETS, hidden))
-        self.label = output_layer(2 * hidden, outputs)
+        self.label = output_layer(2 * hidden, outputs, precision=precision)
 
     def labeller(self, for_labels: Tensor, batch: SentenceBatch) -> Callable[[Ints, Ints, Ints], Tensor]:
         """for_labels: [words + B, 2 * hidden]"""

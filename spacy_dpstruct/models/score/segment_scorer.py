@@ -8,15 +8,15 @@ from thinc.api import Model
 from torch import Tensor, nn
 
 from ..batch import SentenceBatch, SequenceScores
-from ..linear import output_layer
+from ..linear import Linear, checked_precision, output_layer
 from ..structured import scorer_layer
 from .segment_parts import Representation, following
 from .tag_scorer import Transitions
 
 
 @registry.architectures("spacy_dpstruct.SegmentScorer.v1")
-def build_segment_scorer(hidden: int = 64) -> Model:
-    return scorer_layer(SegmentScorer, hidden=hidden)
+def build_segment_scorer(hidden: int = 64, precision: str = "float32") -> Model:
+    return scorer_layer(SegmentScorer, hidden=hidden, precision=checked_precision(precision))
 
 
 @registry.architectures("spacy_dpstruct.ComposedSegmentScorer.v1")
@@ -28,12 +28,12 @@ def build_composed_scorer(representations: dict[str, Any], hidden: int = 64) -> 
 class SegmentScorer(nn.Module):
     """An MLP over a segment's first word, last word and width, plus a score for each word inside it."""
 
-    def __init__(self, *, inputs: int, outputs: int, max_width: int, hidden: int) -> None:
+    def __init__(self, *, inputs: int, outputs: int, max_width: int, hidden: int, precision: str) -> None:
         super().__init__()
-        self.ends = nn.Linear(inputs, 2 * hidden)
+        self.ends = Linear(inputs, 2 * hidden, precision=precision)
         self.widths = nn.Parameter(torch.zeros(max_width, hidden))
-        self.whole = output_layer(hidden, outputs)
-        self.inside = output_layer(inputs, outputs, bias=False)
+        self.whole = output_layer(hidden, outputs, precision=precision)
+        self.inside = output_layer(inputs, outputs, bias=False, precision=precision)
         self.transitions = Transitions(outputs)
 
     def forward(self, words: Tensor, batch: SentenceBatch) -> SequenceScores:

@@ -6,16 +6,16 @@ from thinc.api import Model
 from torch import Tensor, nn
 
 from ..batch import SentenceBatch, SequenceScores
-from ..linear import output_layer
+from ..linear import checked_precision, output_layer
 from ..structured import scorer_layer
 
 
 @registry.architectures("spacy_dpstruct.TagScorer.v1")
-def build_tag_scorer(order: int = 1) -> Model:
+def build_tag_scorer(order: int = 1, precision: str = "float32") -> Model:
     """order: how many earlier tags a transition sees. With 0 there are no transitions."""
     if order not in (0, 1, 2):
         raise ValueError(f"order must be 0, 1 or 2, not {order}.")
-    return scorer_layer(TagScorer, order=order)
+    return scorer_layer(TagScorer, order=order, precision=checked_precision(precision))
 
 
 class Transitions(nn.Module):
@@ -34,9 +34,9 @@ class Transitions(nn.Module):
 class TagScorer(nn.Module):
     """Words [words, inputs] to emissions [B, T, C], by one linear layer."""
 
-    def __init__(self, *, inputs: int, outputs: int, order: int = 1) -> None:
+    def __init__(self, *, inputs: int, outputs: int, order: int = 1, precision: str = "float32") -> None:
         super().__init__()
-        self.emissions = output_layer(inputs, outputs)
+        self.emissions = output_layer(inputs, outputs, precision=precision)
         self.transitions = Transitions(outputs) if order else None
         self.order = order
         if order == 2:  # by the tag two back, where 0 is the sentence's start
