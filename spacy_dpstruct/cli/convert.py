@@ -1,5 +1,6 @@
 """`spacy dpstruct convert`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -60,10 +61,25 @@ def convert(
     split_sentences: Annotated[
         bool, Option("--split-sentences", help="For jsonl and brat: divide texts into sentences.")
     ] = False,
+    text_key: Annotated[
+        str | None, Option(help="For jsonl: the field with the text. By default text.")
+    ] = None,
+    spans_field: Annotated[
+        str | None,
+        Option(help="For jsonl and conllu: the field, or the key in MISC, with the spans or tags."),
+    ] = None,
+    tag_names: Annotated[
+        str | None, Option(help="For jsonl: the names of numbered tags, as in O,B-PER,I-PER.")
+    ] = None,
+    offsets: Annotated[
+        str | None, Option(help="For jsonl: characters or utf16. By default, whichever fits the words.")
+    ] = None,
 ) -> None:
     """Convert a corpus to a .spacy file for training or evaluation."""
     from ..formats import read_corpus
+    from ..formats.summary import Summary
 
+    summary = Summary()
     with plain_messages():
         # spaCy reads only this suffix, and the check keeps swapped arguments from overwriting a corpus.
         if output_path.suffix != ".spacy" or output_path.is_dir():
@@ -88,8 +104,15 @@ def convert(
             drop_labels=drop_labels,
             label=label,
             split_sentences=split_sentences,
+            text_key=text_key,
+            spans_field=spans_field,
+            tag_names=tag_names,
+            offsets=offsets,
+            summary=summary,
         )
         corpus = DocBin(store_user_data=True, docs=progress(docs, "Reading", unit=" Docs"))
         with replacing(output_path) as draft:
             draft.write_bytes(corpus.to_bytes())
     typer.echo(f"Wrote {len(corpus):,} Docs ({sum(map(len, corpus.tokens)):,} words) to {output_path}")
+    printable = sys.stdout.encoding or "utf-8"  # the corpus's words may not fit the terminal's encoding
+    typer.echo("\n".join(summary.lines()).encode(printable, "backslashreplace").decode(printable))

@@ -12,6 +12,7 @@ from .source import CorpusError, Source, read_lines
 _SPAN = re.compile(r"T\S*\s+(\S.*?)\s+([0-9]{1,9} +[0-9]{1,9}(?:; *[0-9]{1,9} +[0-9]{1,9})*)(?:\s(.*))?")
 _OTHERS = {"R": "relations", "*": "relations", "E": "events", "A": "attributes", "M": "attributes"}
 _OTHERS |= {"N": "links", "#": "notes"}
+_DISCONTINUOUS = "with a discontinuous span, which is left out, so that its words are unknown"
 # What the tool that wrote the offsets may have counted twice: nothing, CRLF line ends, or emoji.
 _DOUBLED = (re.compile("(?!)"), re.compile("\n"), TWO_UTF16_UNITS)
 
@@ -35,28 +36,18 @@ def read_brat(source: Source) -> list[Passage]:
     mentions = _read_mentions(source)
     text = "\n".join(line for _, line in read_lines(source.path.with_suffix(".txt"), source.encoding))
     passage = Passage(source, 1, text, lines_are_sentences=True)
-    discontinuous = []
     for mention in _recount(source, mentions, text):
         fragments = sorted(mention.fragments)
-        try:
+        with source.at(mention.line):
             span = passage.checked_span(fragments[0][0], fragments[-1][1], mention.label, mention.line)
-        except ValueError as error:
-            raise CorpusError(source.path, mention.line, str(error)) from None
         # brat also writes a span in fragments where it only runs over a line's end.
         if any(text[end:start].strip() for (_, end), (start, _) in pairwise(fragments)):
             passage.unknown += fragments
-            discontinuous.append(mention)
+            words = " ... ".join(text[start:end] for start, end in fragments)
+            source.note(mention.line, _DISCONTINUOUS, f"{mention.id} ({words})")
         else:
             passage.spans.append(span)
             passage.span_lines[span] = mention.line
-    if discontinuous:
-        first = discontinuous[0]
-        words = " ... ".join(text[start:end] for start, end in first.fragments)
-        source.note(
-            None,
-            f"{len(discontinuous)} discontinuous span(s), such as {first.id} ({words}), are left out, "
-            "and their words count as unknown",
-        )
     return [passage] if text.strip() else []
 
 

@@ -11,7 +11,15 @@ from ..trees.flat import known_tag, preorder_key
 from .column_layout import ADVICE, REST, Block, Layout, group_key
 from .sentence import Sentence, SpanLayer, document_name, space_between_sentences, spaces_from_text
 from .source import CorpusError, Source
-from .span_tags import OUTSIDE, decode_tags, encode_tags, is_span_tag, span_labels
+from .span_tags import (
+    DEFAULT_LABEL,
+    OUTSIDE,
+    decode_tags,
+    encode_tags,
+    is_entity_layer,
+    is_span_tag,
+    span_labels,
+)
 
 _WORD_HEADINGS = re.compile(r"(?i)(?:word|token|tok|form|text)s?")
 _NO_SPACE = re.compile(r"\b(?:SpaceAfter=No|NoSpaceAfter)\b")
@@ -28,7 +36,7 @@ def check_pos(path: Path, line: int, tag: str) -> str:
     return tag
 
 
-def read_columns(source: Source, names: Sequence[str] | None, label: str) -> list[Sentence]:
+def read_columns(source: Source, names: Sequence[str] | None, label: str = DEFAULT_LABEL) -> list[Sentence]:
     paragraphs = list(source.blocks())
     layout = Layout(source.path, [line for paragraph in paragraphs for line in paragraph], names)
     blocks = list(layout.blocks(paragraphs))
@@ -102,13 +110,12 @@ def _check_unread(source: Source, blocks: Sequence[Block], layout: Layout) -> No
     """Warns of columns that look like annotation, and suggests the --columns that reads them."""
     width = max(len(fields) for block in blocks for _, fields in block.rows)
     names = [*layout.names, *["_"] * (width - len(layout.names))]
-    layers = []
+    layers, empty_layers = [], []
     for index in (index for index, name in enumerate(names) if name == "_"):
         cells = _cells(blocks, index)
         is_declined = layout.is_named and index < len(layout.names)
-        labels, ids = span_labels(cells), _sentence_ids(cells)
-        # Phrase chunks beside entities are another task, and not a layer of the same one.
-        if labels and "NP" not in labels and not is_declined:
+        ids = _sentence_ids(cells)
+        if not is_declined and is_entity_layer(cells):
             layers.append(index)
         elif "sent" not in names and len(set(ids)) == len(ids) > len(blocks):
             advice = _advise(layout.names, {index: "sent"})
@@ -118,8 +125,10 @@ def _check_unread(source: Source, blocks: Sequence[Block], layout: Layout) -> No
             source.note(None, f"column {index + 1} marks sentence ends, but is not read; {advice} reads it")
         elif len(set(cells)) > 1:
             source.note_unread(f"column {index + 1}", filter(None, cells))
+        elif cells[0] == OUTSIDE and not is_declined:
+            empty_layers.append(index)  # in other files of the corpus it may have spans
     if layers:
-        advice = _advise(layout.names, dict.fromkeys([*layers, *layout.span_columns], "spans"))
+        advice = _advise(layout.names, dict.fromkeys([*layers, *empty_layers, *layout.span_columns], "spans"))
         places = " and ".join(f"column {index + 1}" for index in layers)
         source.note(
             None,

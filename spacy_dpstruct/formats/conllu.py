@@ -1,13 +1,27 @@
 """CoNLL-U to sentences."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+
+from spacy.parts_of_speech import IDS as UNIVERSAL_POS
 
 from ..trees.flat import FlatTree, unescape
 from ..trees.notation import NotationError, TreeReader, escape_word
 from .columns import check_pos
-from .conllu_rows import ENTITY_KEYS, TREE_COMMENT, Block, Row, read_rows
+from .conllu_rows import (
+    BARE,
+    ENTITY_KEYS,
+    NO_FINAL_SPACE,
+    TREE_COMMENT,
+    UNKNOWN_SPACES,
+    Block,
+    Row,
+    misc_items,
+    read_rows,
+    without_keys,
+)
 from .sentence import (
     ROOT_LABEL,
     Sentence,
@@ -17,14 +31,19 @@ from .sentence import (
     spaces_from_text,
 )
 from .source import CorpusError, Line, Source
-from .span_tags import OUTSIDE, UNKNOWN, decode_tags, spread_tag
+from .span_tags import OUTSIDE, UNKNOWN, decode_tags, is_entity_layer, is_span_tag, span_labels, spread_tag
 
 _FEATURES = re.compile(r"[^=|\s]+=[^=|]+(?:\|[^=|\s]+=[^=|]+)*")
 _NOT_GIVEN = ("_", UNKNOWN)
 
 
-def read_conllu(source: Source) -> list[Sentence]:
+def read_conllu(source: Source, entity_key: str | None = None, without_gold: bool = False) -> list[Sentence]:
+    """entity_key: the key in MISC that holds entity tags, if it is none of the usual ones.
+
+    without_gold: remove span tags from the MISC that the sentences keep.
+    """
     path, blocks = source.path, list(read_rows(source))
+    _read_conll_x(source, blocks)
     # What `_` and silence mean in one sentence depends on what the file annotates at all.
     has_features = any(row.feats not in _NOT_GIVEN for block in blocks for row in block.words)
     has_tags = any(row.xpos != "_" for block in blocks for row in block.words)
@@ -44,8 +63,37 @@ def read_conllu(source: Source) -> list[Sentence]:
         sentences.append(sentence)
     if not has_spaces:
         space_between_sentences(sentences)
-    _read_entities(path, blocks, sentences)
+    for block, sentence in zip(blocks, sentences, strict=True):
+        comments = [text for _, text in block.comments]
+        if UNKNOWN_SPACES in comments:
+            sentence.spaces = None
+        elif NO_FINAL_SPACE in comments and sentence.spaces:
+            sentence.spaces[-1] = False
+    _read_misc(source, blocks, sentences, entity_key, without_gold)
     return sentences
+
+
+def _read_conll_x(source: Source, blocks: Sequence[Block]) -> None:
+    """Where the coarse tags are a treebank's own, blanks the columns that CoNLL-U has given a new meaning."""
+    coarse = {row.upos for block in blocks for row in block.words}.difference(_NOT_GIVEN)
+    foreign = sorted(coarse - UNIVERSAL_POS.keys())
+    if len(foreign) < 2 or 2 * len(foreign) <= len(coarse):  # a few are mistakes, and get an error
+        return
+    source.note(
+        None,
+        "the fourth column has no universal POS tags, as in CoNLL-X, so pos_ stays unset; "
+        "tag_ comes from the fifth, and features are read only as Name=Value",
+    )
+    for block in blocks:
+        block.words = [
+            row._replace(
+                upos="_",
+                xpos=row.upos if row.xpos == "_" else row.xpos,
+                feats=row.feats if _FEATURES.fullmatch(row.feats) else "_",
+                deps=row.deps if ":" in row.deps else "_",
+            )
+            for row in block.words
+        ]
 
 
 def _read_words(path: Path, block: Block) -> Sentence:
@@ -184,8 +232,52 @@ def _match_leaves(path: Path, line: int, tree: FlatTree, words: Sequence[str]) -
     return leaves
 
 
-def _read_entities(path: Path, blocks: Sequence[Block], sentences: Sequence[Sentence]) -> None:
-    tagged = [_entity_tags(block) for block in blocks]
+def _read_misc(
+    source: Source,
+    blocks: Sequence[Block],
+    sentences: Sequence[Sentence],
+    key: str | None,
+    without_gold: bool,
+) -> None:
+    values = defaultdict(list)
+    for block in blocks:
+        for row in (*block.words, *(row for _, row in block.multiwords.values())):
+            for name, value in misc_items(row.misc):
+                if name is not None and name not in ("SpaceAfter", "SpacesAfter"):
+                    values[name].append(value)
+    if key is None and values.keys().isdisjoint(ENTITY_KEYS):
+        key = next((name for name in ("NE", "ne", BARE) if _are_tags(values.get(name, []))), None)
+    elif key is not None and key not in values:
+        raise CorpusError(source.path, None, f"no word has {key}= in MISC, which --spans-field names")
+    keys = ENTITY_KEYS if key is None else (key,)
+    _read_entities(source.path, blocks, sentences, keys)
+    unread = [name for name in values if name not in keys and is_entity_layer(values[name])]
+    for name in values:
+        if name in unread and not without_gold:
+            cause = f"the span tags under {name}= in MISC are not read; --spans-field '{name}' reads them"
+            source.note(None, cause)
+        elif name not in keys and name not in unread:
+            source.note_unread(f"{name}= in MISC", values[name])
+    for record in filter(None, (sentence.conllu for sentence in sentences)):
+        if key is not None:
+            record["entity_key"] = key
+        if without_gold and (found := [name for name in (*keys, *unread) if name in values]):
+            # A tag that says "unknown" keeps the key's name and place for the export.
+            blank = f"{found[0]}={UNKNOWN}" if found[0] in keys and found[0] != BARE else None
+            record["misc"] = [without_keys(misc, found, blank) for misc in record["misc"]]
+            for other in record["others"]:
+                columns, _, misc = other[1].rpartition("\t")
+                other[1] = f"{columns}\t{without_keys(misc, found)}"
+
+
+def _are_tags(values: Sequence[str]) -> bool:
+    return set(values) == {OUTSIDE} or (bool(span_labels(values)) and all(map(is_span_tag, values)))
+
+
+def _read_entities(
+    path: Path, blocks: Sequence[Block], sentences: Sequence[Sentence], keys: Sequence[str]
+) -> None:
+    tagged = [_entity_tags(block, keys) for block in blocks]
     given = {tag for tags in tagged for _, tag in tags} - {None}
     if not given:
         return
@@ -198,11 +290,11 @@ def _read_entities(path: Path, blocks: Sequence[Block], sentences: Sequence[Sent
         sentence.ents = layer
 
 
-def _entity_tags(block: Block) -> list[tuple[int, str | None]]:
+def _entity_tags(block: Block, keys: Sequence[str]) -> list[tuple[int, str | None]]:
     tags: list[tuple[int, str | None]] = []
     for token, words in block.tokens():
-        own = [(word.line, word.misc_value(*ENTITY_KEYS)) for word in words]
+        own = [(word.line, word.misc_value(*keys)) for word in words]
         # Stanza tags a multiword token, not its words.
-        shared = token.misc_value(*ENTITY_KEYS) if all(tag is None for _, tag in own) else None
+        shared = token.misc_value(*keys) if all(tag is None for _, tag in own) else None
         tags += own if shared is None else [(token.line, tag) for tag in spread_tag(shared, len(words))]
     return tags

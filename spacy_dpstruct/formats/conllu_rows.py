@@ -1,17 +1,23 @@
 """The lines of a CoNLL-U file, divided into sentences and checked for shape."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .source import CorpusError, Line, Source
+from .span_tags import is_span_tag
 
 ENTITY_KEYS = ("NER", "ner", "name")
+BARE = ""  # the key of an item in MISC that is only a tag
+# What the rows cannot say: UD wants a text for each sentence, and forbids SpaceAfter=No at a document's end.
+UNKNOWN_SPACES, NO_FINAL_SPACE = "# spaces = unknown", "# spaces = none at the end"
 TREE_COMMENT = re.compile(r"#\s*constituency\s*=")
 
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
+_SPACE_FOR_BAR = re.compile(r"(?<=SpaceAfter=No) +(?=[^|])| (?=(?:SpaceAfter|NER|ner|NE|name)=)")
 _EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
 
 
@@ -29,11 +35,29 @@ class Row(NamedTuple):
     misc: str
 
     def misc_value(self, *keys: str) -> str | None:
-        for item in self.misc.split("|"):
-            key, equals, value = item.partition("=")
-            if equals and key in keys:
-                return value
-        return None
+        return next((value for key, value in misc_items(self.misc) if key in keys), None)
+
+
+def misc_items(misc: str) -> Iterator[tuple[str | None, str]]:
+    """Each key with its value. An item without `=` has the key BARE if it is a span tag, and else None."""
+    for item in () if misc == "_" else misc.split("|"):
+        key, equals, value = item.partition("=")
+        yield (key, value) if equals else (BARE if is_span_tag(item) else None, item)
+
+
+def entity_keys(record: dict[str, Any]) -> tuple[str, ...]:
+    """The keys in MISC from which a sentence's entities were read."""
+    return (record["entity_key"],) if "entity_key" in record else ENTITY_KEYS
+
+
+def without_keys(misc: str, keys: Collection[str], instead: str | None = None) -> str:
+    """MISC without these keys. `instead` takes the place of the first of them, or else goes last."""
+    items = [] if misc == "_" else misc.split("|")
+    is_kept = [key not in keys for key, _ in misc_items(misc)]
+    kept = list(compress(items, is_kept))
+    if instead is not None:
+        kept.insert([*is_kept, False].index(False), instead)
+    return "|".join(kept) or "_"
 
 
 @dataclass
@@ -109,4 +133,5 @@ def _parse_row(path: Path, number: int, text: str) -> Row:
         raise CorpusError(path, number, "the word (FORM) is empty")
     if "" in cells or " " in text:
         cells = [cell.strip(" ") or (cell if index == 1 else "_") for index, cell in enumerate(cells)]
+        cells[9] = _SPACE_FOR_BAR.sub("|", cells[9])
     return Row(number, *cells)

@@ -1,13 +1,26 @@
 """Sentences to CoNLL-U."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..trees.notation import format_tree
-from .conllu_rows import ENTITY_KEYS, TREE_COMMENT
+from .conllu_rows import (
+    ENTITY_KEYS,
+    NO_FINAL_SPACE,
+    TREE_COMMENT,
+    UNKNOWN_SPACES,
+    entity_keys,
+    misc_items,
+    without_keys,
+)
 from .sentence import ROOT_LABEL, Sentence
 from .span_tags import UNKNOWN, encode_tags
+
+_POS_OUTSIDE_UD = {"SPACE": "X", "EOL": "X", "CONJ": "CCONJ"}
 
 
 def write_conllu(sentences: Sequence[Sentence]) -> Iterator[str]:
@@ -16,12 +29,16 @@ def write_conllu(sentences: Sequence[Sentence]) -> Iterator[str]:
     has_entities = any(sentence.ents is not None for sentence in sentences)
     entity_key = _entity_key(sentences)
     for number, sentence in enumerate(sentences, start=1):
-        record = sentence.conllu or _new_record(sentence, number)
+        if sentence.conllu is None:
+            sentence = _conforming(sentence)
+        ends_document = number == len(sentences) or sentences[number].starts_document
+        record = sentence.conllu or _new_record(sentence, number, ends_document)
+        keys = entity_keys(record)
         yield from _comments(sentence, record["comments"])
         others = defaultdict(list)
         for position, line in record["others"]:
             columns, _, misc = line.rpartition("\t")
-            others[position].append(f"{columns}\t{_with_entity(misc, None)}")
+            others[position].append(f"{columns}\t{without_keys(misc, keys)}")
         size = len(sentence.words)
         blank = [""] * size
         entity_tags = encode_tags(sentence.ents, sentence.words)
@@ -36,8 +53,10 @@ def write_conllu(sentences: Sequence[Sentence]) -> Iterator[str]:
                 _features((sentence.morphs or blank)[index]) or (UNKNOWN if has_features else ""),
                 *_arc(sentence, index),
                 record["deps"][index],
-                _with_entity(
-                    record["misc"][index], f"{entity_key}={entity_tags[index]}" if has_entities else None
+                without_keys(
+                    record["misc"][index],
+                    keys,
+                    f"{entity_key}={entity_tags[index]}" if has_entities else None,
                 ),
             ]
             yield "\t".join(cell or "_" for cell in cells)
@@ -45,14 +64,30 @@ def write_conllu(sentences: Sequence[Sentence]) -> Iterator[str]:
         yield ""
 
 
-def _new_record(sentence: Sentence, number: int) -> dict[str, Any]:
+def _conforming(sentence: Sentence) -> Sentence:
+    """The sentence with its text in NFC and only UD's POS tags, as UD requires."""
+    return replace(
+        sentence,
+        words=[_one_line(word) for word in sentence.words],
+        lemmas=[_one_line(lemma) for lemma in sentence.lemmas or ()],
+        pos=[_POS_OUTSIDE_UD.get(pos, pos) for pos in sentence.pos or ()],
+    )
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"\s{2,}", " ", unicodedata.normalize("NFC", text).strip())
+
+
+def _new_record(sentence: Sentence, number: int, ends_document: bool) -> dict[str, Any]:
     """The comments and MISC of a sentence that did not come from CoNLL-U."""
-    comments = ["# newdoc"] if sentence.starts_document else []
-    comments.append(f"# sent_id = {number}")
-    spaces = sentence.spaces or [True] * len(sentence.words)
-    if sentence.spaces is not None:
-        text = "".join(word + " " * space for word, space in zip(sentence.words, spaces, strict=True))
-        comments.append(f"# text = {text.strip()}")
+    spaces = list(sentence.spaces or [True] * len(sentence.words))
+    text = "".join(word + " " * space for word, space in zip(sentence.words, spaces, strict=True))
+    comments = [*["# newdoc"] * sentence.starts_document, f"# sent_id = {number}", f"# text = {text.strip()}"]
+    if sentence.spaces is None:
+        comments.append(UNKNOWN_SPACES)
+    elif ends_document and not spaces[-1]:
+        comments.append(NO_FINAL_SPACE)
+        spaces[-1] = True
     misc = ["_" if space else "SpaceAfter=No" for space in spaces]
     return {"comments": comments, "deps": ["_"] * len(misc), "misc": misc, "others": []}
 
@@ -82,22 +117,9 @@ def _features(morph: str) -> str:
 
 def _entity_key(sentences: Sequence[Sentence]) -> str:
     """The name that the converted file gave its entity tags."""
-    for sentence in sentences:
-        for misc in sentence.conllu["misc"] if sentence.conllu else ():
-            for item in filter(_is_entity, misc.split("|")):
-                return item.partition("=")[0]
+    for record in filter(None, (sentence.conllu for sentence in sentences)):
+        for misc in record["misc"]:
+            for key, _ in misc_items(misc):
+                if key and key in entity_keys(record):
+                    return key
     return ENTITY_KEYS[0]
-
-
-def _is_entity(item: str) -> bool:
-    return "=" in item and item.partition("=")[0] in ENTITY_KEYS
-
-
-def _with_entity(misc: str, entity: str | None) -> str:
-    """MISC with this entity item, or none, in place of the one that the file had."""
-    items = [] if misc == "_" else misc.split("|")
-    place = next((index for index, item in enumerate(items) if _is_entity(item)), len(items))
-    items = [item for item in items if not _is_entity(item)]
-    if entity is not None:
-        items.insert(place, entity)
-    return "|".join(items) or "_"

@@ -1,203 +1,212 @@
-"""JSON lines with a text and character offsets, as annotation tools export them."""
+"""JSON records, one a line or in one array, as annotation tools and data sets export them."""
 
 import json
-import unicodedata
-import warnings
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import pairwise
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from spacy.language import Language
-from spacy.tokens import Doc, Span
+import srsly
 
-from ..trees.flat import Bracket, preorder_key
-from .sentence import SpanLayer
-from .source import CorpusError, read_lines
-from .to_docs import set_entities, set_group
+from .json_layouts import Json, Mark, Record, annotations, holds_spans, is_task, parse_record
+from .passages import TWO_UTF16_UNITS, Passage, to_characters
+from .sentence import Sentence, SpanLayer
+from .source import CorpusError, Source
+from .span_tags import decode_tags, is_entity_layer
 
-INCORRECT_KEY = "incorrect_spans"
-
-_SKIPPED = "left out because the answer is ignore, or is reject without exactly one span"
-_TRIMMED = "with whitespace trimmed from a span's edge"
-_SPLIT = "with a token split where a span starts or ends inside it"
-_UNANNOTATED = 'without "spans", which leaves them unannotated'
+UNITS = ("characters", "utf16")
 
 
 @dataclass
-class _Record:
-    """One line, with spans in characters."""
+class JsonOptions:
+    """The options of `convert` that say how to read a record."""
 
-    text: str
-    spans: list[Bracket] = field(default_factory=list)
-    incorrect: list[Bracket] = field(default_factory=list)
-    is_annotated: bool = True
-    is_incomplete: bool = False
-    notes: set[str] = field(default_factory=set)
+    text_key: str
+    spans_field: str | None
+    spans_key: str | None
+    offsets: str | None
+    tag_names: Sequence[str]
+    label: str
 
 
-def read_jsonl(path: Path, encoding: str, nlp: Language, spans_key: str | None) -> Iterator[Doc]:
-    noted: dict[str, list[int]] = defaultdict(list)
-    for number, line in read_lines(path, encoding):
-        if not line.strip():
-            continue
-        try:
-            record = _parse_line(line)
-            if spans_key is None:
-                _refuse_overlaps(record)
-        except ValueError as error:
-            raise CorpusError(path, number, str(error)) from None
-        if _SKIPPED not in record.notes:
-            yield _build_doc(nlp, record, spans_key)
+def read_jsonl(source: Source, options: JsonOptions) -> Iterator[Passage | Sentence]:
+    source, values = _read_values(source)
+    reads_predictions = not any(is_task(value) and annotations(value) for _, value in values)
+    records = []
+    for number, value in values:
+        with source.at(number):
+            record = parse_record(value, options.text_key, options.spans_field, reads_predictions)
+            for text in (record.text, *(record.words or ()), *(mark.label for mark in record.marks or ())):
+                _check_encodable(text)
         for note in record.notes:
-            noted[note].append(number)
-    for note, numbers in sorted(noted.items()):
-        warnings.warn(f"{path}: {len(numbers)} line(s) {note}; the first is line {numbers[0]}", stacklevel=2)
+            source.note(number, note)
+        if not record.is_left_out and record.words != []:
+            _check_unread(source, record)
+            records.append((number, record))
+    units = options.offsets or _find_units(source, [record for _, record in records])
+    layers = _read_tags(source, records, options)
+    for number, record in records:
+        fields = _storable(source, number, record.fields)
+        origin = {"fields": fields} if fields else None
+        if record.words is None:
+            passage = Passage(source, number, record.text, origin=origin)
+            with source.at(number):
+                _add_marks(passage, record, record.counts_utf16 if units is None else units == "utf16")
+            yield passage
+            continue
+        if "" in record.words:
+            raise source.error(number, f"word {record.words.index('') + 1} is empty")
+        sentence = Sentence(record.words, starts_document=True, origin=origin)
+        if options.spans_key is None:
+            sentence.ents = layers.get(number)
+        elif number in layers:
+            sentence.groups[options.spans_key] = layers[number]
+        yield sentence
 
 
-def parse_object(line: str, text_key: str = "text") -> dict[str, Any]:
-    try:
-        data = json.loads(line)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"not one JSON object on one line: {error.msg} (column {error.colno})") from None
-    except RecursionError:
-        raise ValueError("the JSON is nested too deeply") from None
+def parse_object(line: str, text_key: str = "text") -> Json:
+    data = _parse_json(line)
     if not isinstance(data, dict) or not isinstance(data.get(text_key), str):
         raise ValueError(f'expected an object with a "{text_key}" string')
-    _encodable(data[text_key])
+    _check_encodable(data[text_key])
     return data
 
 
-def _parse_line(line: str) -> _Record:
-    data = parse_object(line)
-    record = _Record(data["text"])
-    answer, spans = _answer(data), data.get("spans")
-    record.is_incomplete = data.get("incomplete", False)
-    if not isinstance(record.is_incomplete, bool):
-        raise ValueError(f'"incomplete" must be true or false, not {record.is_incomplete!r}')
-    if spans is None:
-        for key in ("entities", "ents", "label", "labels"):
-            if isinstance(data.get(key), list):
-                raise ValueError(f'found "{key}" but no "spans"; spans are read from "spans"')
-        # Prodigy leaves the key out of an accepted text in which nothing was marked.
-        record.is_annotated, spans = "answer" in data, []
-    if not isinstance(spans, list):
-        raise ValueError('"spans" must be a list')
-    # Rejecting a text with several spans does not say which of them is wrong.
-    if answer == "ignore" or (answer == "reject" and len(spans) != 1):
-        return _Record(record.text, notes={_SKIPPED})
-    if not record.is_annotated:
-        record.notes.add(_UNANNOTATED)
-    record.is_incomplete |= answer == "reject"
-    for span in spans:
-        bracket = _parse_span(record, span)
-        if "reject" in (answer, _answer(span)):
-            record.incorrect.append(bracket)
-        elif _answer(span) == "ignore":
-            record.is_incomplete = True
-        else:
-            record.spans.append(bracket)
-    record.spans = sorted(dict.fromkeys(record.spans), key=preorder_key)
-    if both := set(record.spans).intersection(record.incorrect):
-        start, end, label = min(both)
-        raise ValueError(f"{record.text[start:end]!r} is both accepted and rejected as {label}")
-    return record
+def _parse_json(text: str, is_array: bool = False) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        if is_array:
+            raise ValueError(f"not one JSON array: {error}") from None
+        raise ValueError(f"not one JSON object on one line: {error.msg} (column {error.colno})") from None
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
 
 
-def _answer(data: dict[str, Any]) -> str:
-    answer = data.get("answer", "accept")
-    if answer not in ("accept", "reject", "ignore"):
-        raise ValueError(f'"answer" must be accept, reject or ignore, not {answer!r}')
-    return answer
+def _read_values(source: Source) -> tuple[Source, list[tuple[int, Any]]]:
+    """Each line's value with its number. An array's records are counted instead, as they may share a line."""
+    lines = list(source.lines())
+    filled = [line for line in lines if line[1].strip()]
+    if filled and filled[0][1].lstrip().startswith("["):
+        with source.at(filled[0][0]):
+            array = _parse_json("\n".join(text for _, text in lines), is_array=True)
+        return replace(source, unit="record"), list(enumerate(array, start=1))
+    values = []
+    for number, text in filled:
+        with source.at(number):
+            values.append((number, _parse_json(text)))
+    return source, values
 
 
-def _encodable(text: str) -> str:
+def _check_encodable(text: str) -> None:
     try:
         text.encode()
     except UnicodeEncodeError as error:
         raise ValueError(f"half of a surrogate pair, {text[error.start]!r}, is not a character") from None
-    return text
 
 
-def _parse_span(record: _Record, span: Any) -> Bracket:
-    if not isinstance(span, dict) or not {"start", "end", "label"} <= span.keys():
-        raise ValueError(f'a span needs "start", "end" and "label": {span!r}')
-    start, end, label = span["start"], span["end"], span["label"]
-    # Data frames write whole numbers as 3.0.
-    if any(type(offset) not in (int, float) or offset % 1 != 0 for offset in (start, end)):
-        raise ValueError(f'"start" and "end" must be whole numbers: {span!r}')
-    start, end = int(start), int(end)
-    if not isinstance(label, str) or not label.strip():
-        raise ValueError(f'"label" must be a string that is not empty: {span!r}')
-    if not 0 <= start < end <= len(record.text):
-        raise ValueError(
-            f"the span {start}:{end} is empty or outside the text's {len(record.text)} characters"
-        )
-    covered = record.text[start:end]
-    if isinstance(span.get("text"), str) and span["text"].strip() != covered.strip():
-        raise ValueError(
-            f"the span {start}:{end} covers {covered!r}, but says {span['text']!r}; "
-            "offsets count Unicode characters from 0, and the end is exclusive"
-        )
-    if unicodedata.combining(record.text[end : end + 1] or " ") and covered[-1].isalpha():
-        raise ValueError(
-            f"the span {start}:{end} ends between {covered[-1]!r} and its accent; "
-            "was the text normalised (NFD) after the offsets were counted?"
-        )
-    if covered.isspace():
-        raise ValueError(f"the span {start}:{end} covers only whitespace")
-    if covered != covered.strip():
-        record.notes.add(_TRIMMED)
-        start += len(covered) - len(covered.lstrip())
-    return start, start + len(covered.strip()), _encodable(label.strip())
-
-
-def _refuse_overlaps(record: _Record) -> None:
-    for first, second in pairwise(record.spans):
-        if second[0] < first[1]:
-            texts = " and ".join(repr(record.text[start:end]) for start, end, _ in (first, second))
-            raise ValueError(
-                f"{texts} overlap, which entities cannot; --spans-key sc puts them in a span group"
-            )
-
-
-def _build_doc(nlp: Language, record: _Record, spans_key: str | None) -> Doc:
-    doc = nlp.tokenizer(record.text)
-    if doc.text != record.text:
-        raise ValueError(
-            f"The {nlp.lang!r} tokenizer changes the text, so offsets would not hold; use --lang xx"
-        )
-    edges = {edge for start, end, _ in record.spans + record.incorrect for edge in (start, end)}
-    if cuts := edges.difference(*((token.idx, token.idx + len(token)) for token in doc)):
-        record.notes.add(_SPLIT)
-        doc = _split_tokens(doc, sorted(cuts))
-    starts = [token.idx for token in doc]
-
-    def in_tokens(spans: list[Bracket]) -> list[Bracket]:
-        return [(bisect_left(starts, start), bisect_left(starts, end), label) for start, end, label in spans]
-
-    if record.is_annotated:
-        layer = SpanLayer(
-            in_tokens(record.spans), [(0, len(doc))] if record.is_incomplete and len(doc) else []
-        )
-        if spans_key is None:
-            set_entities(doc, layer)
+def _check_unread(source: Source, record: Record) -> None:
+    for name in record.unread:
+        source.note_unread(name)
+    for key, value in record.fields.items():
+        if not value or not isinstance(value, list):
+            continue
+        is_tags = all(isinstance(tag, str) for tag in value) and is_entity_layer(value)
+        if holds_spans(value) or is_tags:
+            source.note(None, f'the spans in "{key}" are not read; --spans-field {key} reads them instead')
         else:
-            set_group(doc, spans_key, layer)
-    if record.incorrect:
-        doc.spans[INCORRECT_KEY] = [Span(doc, *span) for span in in_tokens(record.incorrect)]
-    return doc
+            source.note_unread(f'"{key}"')
 
 
-def _split_tokens(doc: Doc, cuts: list[int]) -> Doc:
-    """A new Doc, because `retokenize` takes quadratic time and sets heads."""
-    words, spaces = [], []
-    for token in doc:
-        inside = cuts[bisect_left(cuts, token.idx) : bisect_left(cuts, token.idx + len(token))]
-        edges = [0, *(cut - token.idx for cut in inside), len(token)]
-        words += [token.text[start:end] for start, end in pairwise(edges)]
-        spaces += [False] * len(inside) + [bool(token.whitespace_)]
-    return Doc(doc.vocab, words=words, spaces=spaces)
+def _storable(source: Source, number: int, fields: Json) -> Json:
+    kept = {}
+    for key, value in fields.items():
+        try:
+            srsly.msgpack_dumps({key: value})
+            kept[key] = value
+        except (OverflowError, ValueError):
+            source.note(number, f"with a field {key!a} that a .spacy file cannot keep")
+    return kept
+
+
+def _read_tags(
+    source: Source, records: Sequence[tuple[int, Record]], options: JsonOptions
+) -> dict[int, SpanLayer]:
+    """The spans of each record that has tags, by its number."""
+    tagged = {}
+    for number, record in records:
+        if record.tags is not None:
+            with source.at(number):
+                tagged[number] = [(number, tag) for tag in _named_tags(record, options.tag_names)]
+    advice = "; --spans-field names the field with the tags"
+    try:
+        layers = decode_tags(source.path, list(tagged.values()), advice, options.label)
+    except CorpusError as error:
+        raise source.error(error.line, error.cause) from None
+    return dict(zip(tagged, layers, strict=True))
+
+
+def _named_tags(record: Record, names: Sequence[str]) -> list[str]:
+    words, tags = record.words or [], record.tags or []
+    if len(tags) != len(words):
+        raise ValueError(f"there are {len(words)} words, but {len(tags)} tags")
+    for tag in tags:
+        if not isinstance(tag, str) and not 0 <= tag < len(names):
+            raise ValueError(
+                f"the tag {tag} is a number without a name; --tag-names gives the data set's names in "
+                "their order, as in O,B-PER,I-PER"
+            )
+    return [tag if isinstance(tag, str) else names[tag] for tag in tags]
+
+
+def _find_units(source: Source, records: Sequence[Record]) -> str | None:
+    """The units in which more of the spans that follow an emoji are whole words, if there is a difference."""
+    lead, is_surprising = 0, False
+    for record in records:
+        if record.marks and TWO_UTF16_UNITS.search(record.text):
+            moved = _in_characters(record.text, record.marks)
+            gain = sum(_fits(record.text, mark) for mark in moved)
+            gain -= sum(_fits(record.text, mark) for mark in record.marks)
+            lead, is_surprising = lead + gain, is_surprising or (gain > 0 and not record.counts_utf16)
+    if lead > 0 and is_surprising:
+        source.note(
+            None,
+            "the offsets seem to count UTF-16 units, two for an emoji, and are read so; "
+            "--offsets utf16 or --offsets characters settles it",
+        )
+    return None if lead == 0 else UNITS[lead > 0]
+
+
+def _in_characters(text: str, marks: Sequence[Mark]) -> list[Mark]:
+    convert = to_characters(text, TWO_UTF16_UNITS)
+    return [mark._replace(start=convert(mark.start), end=convert(mark.end)) for mark in marks]
+
+
+def _fits(text: str, mark: Mark) -> bool:
+    covered = text[mark.start : mark.end]
+    if mark.text is not None:
+        return _is_quoted(covered, mark.text)
+    cuts_word = any(0 < edge < len(text) and text[edge - 1 : edge + 1].isalnum() for edge in mark[:2])
+    return mark.end <= len(text) and covered == covered.strip() and not cuts_word
+
+
+def _is_quoted(covered: str, quote: str) -> bool:
+    # Label Studio writes a line break in a span's text as a backslash and an n.
+    return covered.strip() in (quote.strip(), quote.replace("\\n", "\n").strip())
+
+
+def _add_marks(passage: Passage, record: Record, is_utf16: bool) -> None:
+    text, marks = record.text, record.marks or []
+    passage.is_annotated = record.marks is not None
+    passage.unknown = [(0, len(text))] if record.is_incomplete and text else []
+    for mark in _in_characters(text, marks) if is_utf16 else marks:
+        span = passage.checked_span(mark.start, mark.end, mark.label, passage.line)
+        if mark.text is not None and not _is_quoted(covered := text[mark.start : mark.end], mark.text):
+            raise ValueError(
+                f"the span {mark.start}:{mark.end} covers {covered!r}, but says {mark.text!r}; "
+                "offsets count Unicode characters from 0, and the end is exclusive"
+            )
+        if mark.answer != "ignore":
+            (passage.incorrect if mark.answer == "reject" else passage.spans).append(span)
+    if both := set(passage.spans).intersection(passage.incorrect):
+        start, end, label = min(both)
+        raise ValueError(f"{text[start:end]!r} is both accepted and rejected as {label}")

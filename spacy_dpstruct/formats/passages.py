@@ -14,7 +14,7 @@ from spacy.tokens import Doc, Span
 
 from ..trees.flat import Bracket, preorder_key
 from .sentence import ORIGIN_KEY, SpanLayer
-from .source import CorpusError, Source
+from .source import Source
 from .to_docs import set_entities, set_group
 
 INCORRECT_KEY = "incorrect_spans"
@@ -114,7 +114,7 @@ def _refuse_overlaps(passage: Passage, spans: Sequence[Bracket]) -> None:
         if second[0] < first[1]:
             texts = " and ".join(repr(passage.text[start:end]) for start, end, _ in (first, second))
             cause = f"{texts} overlap, which entities cannot; --spans-key sc puts them in a span group"
-            raise CorpusError(passage.source.path, passage.span_lines.get(second, passage.line), cause)
+            raise passage.source.error(passage.span_lines.get(second, passage.line), cause)
 
 
 def _tokenize(nlp: Language, passage: Passage) -> Doc:

@@ -1,4 +1,4 @@
-"""The trees and roles in PropBank's column files, and the join of its skeletons with UD's words."""
+"""The trees, roles and entities in PropBank's column files, and the join of its skeletons with UD's words."""
 
 import re
 import warnings
@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from ..trees.flat import TRACE_TAG, Bracket, TreeBuilder
 from .conllu import read_conllu
-from .role_columns import read_frames
-from .sentence import Sentence, document_name
+from .role_columns import read_entities, read_frames
+from .sentence import Sentence, SpanLayer, document_name
 from .source import CorpusError, Source
 
 _NO_WORD = "[WORD]"
@@ -79,17 +79,22 @@ def _read_trees(source: Source) -> Iterator[tuple[int, str, Sentence]]:
             rows = [(number, re.findall(r"[^ \t]+", text)) for number, text in lines]
             sentence = _read_tree(path, rows)
             if sentence.words:
-                sentence.frames = _without_traces(read_frames(path, rows), [cells[4] for _, cells in rows])
+                _read_spans(source, rows, sentence)
                 yield lines[0][0], lines[0][1].split()[0], sentence
 
 
-def _without_traces(frames: list[list[Bracket]] | None, tags: list[str]) -> list[list[Bracket]] | None:
-    """The tree has dropped its -NONE- words, so the roles must too."""
-    if frames is None:
-        return None
-    before = list(accumulate((tag != TRACE_TAG for tag in tags), initial=0))
-    moved = ([(before[start], before[end], label) for start, end, label in frame] for frame in frames)
-    return [[span for span in frame if span[0] < span[1]] for frame in moved if frame[0][0] < frame[0][1]]
+def _read_spans(source: Source, rows: Sequence[tuple[int, list[str]]], sentence: Sentence) -> None:
+    # The tree has dropped its -NONE- words, so the spans must too.
+    before = list(accumulate((cells[4] != TRACE_TAG for _, cells in rows), initial=0))
+
+    def moved(spans: Sequence[Bracket]) -> list[Bracket]:
+        return [(before[a], before[b], label) for a, b, label in spans if before[a] < before[b]]
+
+    if (frames := read_frames(source.path, rows)) is not None:
+        sentence.frames = [moved(frame) for frame in frames if moved(frame[:1])]
+    if (entities := read_entities(source.path, rows)) is not None:
+        sentence.ents = SpanLayer(moved(entities))
+        source.note_unread("senses, speakers and coreference")
 
 
 def _read_tree(path: Path, lines: Sequence[tuple[int, list[str]]]) -> Sentence:

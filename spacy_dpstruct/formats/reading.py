@@ -12,15 +12,18 @@ from spacy.tokens import Doc
 
 from .brackets import read_brackets
 from .brat import read_brat
-from .column_layout import parse_columns
+from .checks import doubts
+from .column_layout import group_key, parse_columns
 from .columns import read_columns
 from .conllu import read_conllu
-from .jsonl import read_jsonl
+from .json_writer import LAYOUTS
+from .jsonl import UNITS, JsonOptions, read_jsonl
 from .passages import Passage, passage_docs
 from .propbank import join_skeletons, read_propbank
 from .sentence import Sentence
-from .source import CorpusError, Notes, Source, list_files
+from .source import CorpusError, Source, list_files
 from .span_tags import DEFAULT_LABEL
+from .summary import Summary
 from .to_docs import build_doc, group_sentences
 from .words import read_words
 
@@ -34,6 +37,7 @@ _SUFFIXES = {
     "propbank": (".gold_conll", "_gold_conll"),
     "words": (),
 }
+_RARER_SUFFIXES = {"conllu": (".conll", ".conllx"), "jsonl": (".json", ".ndjson")}
 _CSV_QUOTE = '""""'
 
 Unit = Sentence | Passage
@@ -56,11 +60,18 @@ def read_corpus(
     drop_labels: str | None = None,
     label: str | None = None,
     split_sentences: bool = False,
+    text_key: str | None = None,
+    spans_field: str | None = None,
+    tag_names: str | None = None,
+    offsets: str | None = None,
+    summary: Summary | None = None,
 ) -> Iterator[Doc]:
     """The Docs in a corpus file, or in a folder of them. The options are those of `spacy dpstruct convert`.
 
     `nlp` gives the vocabulary, and the tokenizer for JSONL and brat. A broken file raises CorpusError.
+    Warnings come after the last Doc. `summary` is filled with what was read.
     """
+    format = "jsonl" if format in LAYOUTS else format
     if format not in _SUFFIXES:
         raise ValueError(f"--format must be one of {', '.join(_SUFFIXES)}, not {format!r}")
     if sentences_per_doc < 1:
@@ -71,24 +82,32 @@ def read_corpus(
         ("--spans-key", spans_key, ["jsonl", "brat"]),
         ("--split-sentences", split_sentences or None, ["jsonl", "brat"]),
         ("--label", label, ["columns", "jsonl"]),
+        ("--text-key", text_key, ["jsonl"]),
+        ("--spans-field", spans_field, ["jsonl", "conllu"]),
+        ("--tag-names", tag_names, ["jsonl"]),
+        ("--offsets", offsets, ["jsonl"]),
         ("--strip", strip, ["columns", "conllu", "jsonl", "brackets", "propbank", "words"]),
     ):
         if value is not None and format not in owners:
             raise ValueError(f"{option} is only for --format {' or '.join(owners)}")
+    if offsets not in (None, *UNITS):
+        raise ValueError(f"--offsets must be {' or '.join(UNITS)}, not {offsets!r}")
     names = None if columns is None else parse_columns(columns)
     skipped, stripped = _pattern("--skip-lines", skip_lines), _pattern("--strip", strip)
-    dropped = {name.strip() for name in (drop_labels or "").split(",")}
-    files = list_files(Path(path), _SUFFIXES[format] if words is None else (".gold_skel",))
-    notes = Notes()
-    sources = [Source(file, encoding, notes, header, skipped) for file in files]
-    if format == "jsonl":
-        docs = (doc for file in files for doc in read_jsonl(file, encoding, nlp, spans_key))
-        if without_gold:
-            docs = (nlp.tokenizer(doc.text) for doc in docs)
-        return _checked(Path(path), docs, notes)
+    dropped, label = set(_split_list(drop_labels)), label or DEFAULT_LABEL
+    suffixes = _SUFFIXES[format] if words is None else (".gold_skel",)
+    summary = summary or Summary()
+    sources = [
+        Source(file, encoding, summary.notes, header, skipped)
+        for file in list_files(Path(path), suffixes, _RARER_SUFFIXES.get(format, ()))
+    ]
+    json_options = JsonOptions(
+        text_key or "text", spans_field, spans_key, offsets, _split_list(tag_names), label
+    )
     readers: dict[str, Callable[[Source], Iterable[Unit]]] = {
-        "conllu": read_conllu,
-        "columns": partial(read_columns, names=names, label=label or DEFAULT_LABEL),
+        "conllu": partial(read_conllu, entity_key=spans_field, without_gold=without_gold),
+        "jsonl": partial(read_jsonl, options=json_options),
+        "columns": partial(read_columns, names=names, label=label),
         "brat": read_brat,
         "brackets": read_brackets,
         "propbank": read_propbank,
@@ -98,9 +117,17 @@ def read_corpus(
     if words is None:
         units = (unit for source in sources for unit in _read_file(source, readers[format]))
     else:
-        units = join_skeletons(sources, Source(Path(words), encoding, notes))
+        units = join_skeletons(sources, Source(Path(words), encoding, summary.notes))
     units = (_edit(unit.without_gold() if without_gold else unit, stripped, dropped) for unit in units)
-    return _checked(Path(path), _build_docs(nlp, units, spans_key, split_sentences, sentences_per_doc), notes)
+    docs = _build_docs(nlp, units, spans_key, split_sentences, sentences_per_doc)
+    asks_for_spans = format == "columns" and any(
+        name == "ents" or group_key(name) for name in names or ["ents"]
+    )
+    return _checked(Path(path), format, docs, summary, asks_for_spans and not without_gold)
+
+
+def _split_list(value: str | None) -> list[str]:
+    return [name.strip() for name in value.split(",")] if value else []
 
 
 def _pattern(option: str, value: str | None) -> re.Pattern[str] | None:
@@ -148,11 +175,14 @@ def _build_docs(
             yield from (build_doc(nlp.vocab, each) for each in group_sentences(run, sentences_per_doc))
 
 
-def _checked(path: Path, docs: Iterable[Doc], notes: Notes) -> Iterator[Doc]:
-    is_empty = True
+def _checked(
+    path: Path, format: str, docs: Iterable[Doc], summary: Summary, expects_spans: bool
+) -> Iterator[Doc]:
     for doc in docs:
-        is_empty = False
+        summary.add(doc)
         yield doc
-    notes.warn()
-    if is_empty:
+    for doubt in doubts(summary, format, expects_spans) if summary.docs else ():
+        summary.notes.add(path, None, doubt)
+    summary.notes.warn()
+    if not summary.docs:
         raise CorpusError(path, None, "there are no sentences to read")

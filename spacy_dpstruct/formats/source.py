@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -59,20 +60,18 @@ class Notes:
 
     def __init__(self) -> None:
         self.unread: dict[str, str] = {}  # what is no cause for a warning, with a few of its values
-        self._places: dict[str, list[tuple[Path, int | None]]] = defaultdict(list)
+        self._places: dict[str, dict[tuple[Path, int | None], str]] = defaultdict(dict)
 
-    def add(self, path: Path, line: int | None, cause: str) -> None:
+    def add(self, path: Path, line: int | None, cause: str, *, unit: str = "line", example: str = "") -> None:
         """With a line, the cause continues the words "3 line(s)". Without one, it is about the whole file."""
-        self._places[cause].append((path, line))
+        self._places[cause][path, line] = f"{unit}(s) {cause}; the first is {unit} {line}{example}"
 
     def warn(self) -> None:
         for cause, places in self._places.items():
-            path, line = places[0]
+            (path, line), counted = next(iter(places.items()))
             others = len({file for file, _ in places}) - 1
             files = f"{path} and {others} more file(s)" if others else path
-            if line is not None:
-                cause = f"{len(set(places))} line(s) {cause}; the first is line {line}"
-            warnings.warn(f"{files}: {cause}", stacklevel=2)
+            warnings.warn(f"{files}: {cause if line is None else f'{len(places)} {counted}'}", stacklevel=2)
 
 
 @dataclass
@@ -84,8 +83,13 @@ class Source:
     notes: Notes
     has_header: bool = False
     skip: re.Pattern[str] | None = None
+    unit: str = "line"  # what the numbers in messages count
+    text: str | None = None  # in place of the file's content
 
     def lines(self) -> Iterator[Line]:
+        if self.text is not None:
+            yield from enumerate(self.text.split("\n"), start=1)
+            return
         awaits_header = self.has_header
         for number, text in read_lines(self.path, self.encoding):
             if awaits_header:
@@ -99,25 +103,40 @@ class Source:
             if not is_blank:
                 yield list(lines)
 
-    def note(self, line: int | None, cause: str) -> None:
-        self.notes.add(self.path, line, cause)
+    def note(self, line: int | None, cause: str, example: str = "") -> None:
+        self.notes.add(self.path, line, cause, unit=self.unit, example=example and f", {example}")
+
+    def error(self, line: int | None, cause: str) -> CorpusError:
+        if self.unit == "line":
+            return CorpusError(self.path, line, cause)
+        return CorpusError(self.path, None, f"{self.unit} {line}: {cause}")
+
+    @contextmanager
+    def at(self, line: int) -> Iterator[None]:
+        """Places any ValueError at this line."""
+        try:
+            yield
+        except ValueError as error:
+            raise self.error(line, str(error)) from None
 
     def note_unread(self, name: str, values: Iterable[str] = ()) -> None:
         if name not in self.notes.unread:
             self.notes.unread[name] = ", ".join(value[:20] for value, _ in Counter(values).most_common(3))
 
 
-def list_files(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """The file itself, or a folder's visible files that have one of the suffixes, if any are given."""
+def list_files(path: Path, suffixes: tuple[str, ...], otherwise: tuple[str, ...] = ()) -> list[Path]:
+    """The file itself, or a folder's visible files that have one of the suffixes, if any are given.
+
+    otherwise: the suffixes for a folder that has no such files.
+    """
     if not path.is_dir():
         return [path]
-    files = [
+    visible = [
         file
         for file in sorted(path.rglob("*"))
-        if file.is_file()
-        and (not suffixes or file.name.lower().endswith(suffixes))
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
     ]
-    if not files:
-        raise CorpusError(path, None, f"this folder has no {' or '.join(suffixes) or 'visible'} files")
-    return files
+    for endings in (suffixes or ("",), otherwise):
+        if files := [file for file in visible if file.name.lower().endswith(endings)]:
+            return files
+    raise CorpusError(path, None, f"this folder has no {' or '.join(suffixes) or 'visible'} files")

@@ -39,6 +39,12 @@ def span_labels(values: Iterable[str]) -> set[str]:
     return {match[2] for match in matches} if tags >= 0.9 * counts.total() else set()
 
 
+def is_entity_layer(values: Iterable[str]) -> bool:
+    """Whether these look like span tags, but not those of phrase chunks, which are another task."""
+    labels = span_labels(values)
+    return bool(labels) and not labels & {"NP", "VP"}
+
+
 def _is_untyped(distinct: Set[str]) -> bool:
     marks = distinct - {OUTSIDE, *_UNKNOWNS}
     return marks <= _UNTYPED and ("B" in marks or "I" in marks)

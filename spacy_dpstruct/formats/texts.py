@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import srsly
+from spacy.language import Language
+from spacy.tokens import Doc
 
 from .jsonl import parse_object
+from .sentence import ORIGIN_KEY
 from .source import CorpusError, list_files, read_lines
 
 MAX_CHARACTERS = 1_000_000  # `nlp.max_length`, which a pipeline does not save
@@ -27,6 +30,19 @@ def read_texts(path: Path, encoding: str, text_key: str) -> Iterator[Text]:
                 except ValueError as error:
                     raise CorpusError(file, number, str(error)) from None
                 yield text, {"file": name, "line": number, "fields": fields}
+
+
+def stream_docs(
+    path: str | Path, nlp: Language, *, encoding: str = "utf-8-sig", text_key: str = "text"
+) -> Iterator[Doc]:
+    """A tokenized Doc without annotation for each line of a .txt or .jsonl file, or of a folder of them.
+
+    One line is held at a time. `to_record` writes a record's other fields back.
+    """
+    for text, origin in read_texts(Path(path), encoding, text_key):
+        doc = nlp.make_doc(text)
+        doc.user_data[ORIGIN_KEY] = origin
+        yield doc
 
 
 def _parse(line: str, text_key: str | None) -> Text:

@@ -87,7 +87,13 @@ _SPAN_GETTERS = _TOKEN_GETTERS | {"constituents": get_constituents, "children": 
 def _apply(getter: Callable[[Span, str], Any], keys: tuple[str, ...], part: Span | Token) -> Any:
     doc = part.doc
     span = doc[part.i : part.i + 1] if isinstance(part, Token) else part
-    return getter(span, next((key for key in keys if key in doc.spans), keys[0]))
+    key = next((key for key in keys if key in doc.spans), None)
+    if key is None:
+        raise ValueError(
+            f"This Doc has no trees in doc.spans[{keys[0]!r}]. Add a cky_parser to the pipeline. If it has "
+            "one: Span.as_doc() drops span groups, so call the getter on the original span."
+        )
+    return getter(span, key)
 
 
 def register_getters(key: str = TREE_KEY) -> None:

@@ -26,7 +26,7 @@ class TreeReader:
         self._builder = TreeBuilder()
         # What follows the last "(": a phrase's label, or a tag and a word. The next bracket tells which.
         self._atoms: list[str] | None = None
-        self._first_line = 0
+        self.first_line = 0
 
     @property
     def is_inside_tree(self) -> bool:
@@ -36,13 +36,11 @@ class TreeReader:
         """The trees that end on this line."""
         for piece in _PIECE.findall(text):
             if piece == "(" and not self.is_inside_tree:
-                self._first_line = line
+                self.first_line = line
             try:
                 self._take(piece)
             except ValueError as error:
-                began = (
-                    f" (the tree starts on line {self._first_line})" if 0 < self._first_line < line else ""
-                )
+                began = f" (the tree starts on line {self.first_line})" if 0 < self.first_line < line else ""
                 raise NotationError(line, f"{error}{began}") from None
             if not self.is_inside_tree:
                 yield self._builder.finish()
@@ -52,7 +50,7 @@ class TreeReader:
         if self.is_inside_tree:
             missing = self._builder.depth + (self._atoms is not None)
             raise NotationError(
-                self._first_line, f"the tree that starts here is never closed: {missing} ')' missing"
+                self.first_line, f"the tree that starts here is never closed: {missing} ')' missing"
             )
 
     def _take(self, piece: str) -> None:
@@ -76,9 +74,10 @@ class TreeReader:
             self._builder.add_word(atoms[0], " ".join(atoms[1:]))
             self._atoms = None
         else:
-            raise ValueError(
-                f"expected (TAG word), found ({' '.join(atoms)}); a bracket as a word is -LRB- or -RRB-"
-            )
+            cause = "a bracket as a word is -LRB- or -RRB-"
+            if len(atoms) > 2:
+                cause = "the word holds a space, so join its parts with _ or give each a tag"
+            raise ValueError(f"expected (TAG word), found ({' '.join(atoms)}); {cause}")
 
 
 def format_tree(tree: FlatTree, wrapper: str | None = None) -> str:

@@ -78,7 +78,7 @@ def test_what_cannot_be_written_is_refused(nlp):
         ("columns", "word,spans:other", "no Doc has"),
         ("brackets", None, "no Doc has trees"),
         ("conllu", "word", "only for"),
-        ("jsonl", None, "must be one of"),
+        ("propbank", None, "must be one of"),
     ]:
         with pytest.raises(ValueError, match=cause):
             format_corpus([doc], format, columns=columns)

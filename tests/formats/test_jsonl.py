@@ -82,7 +82,7 @@ def test_overlaps_need_a_span_group(read, refuse):
         ("[" * 100_000, "nested too deeply"),
         ('{"txt": "a"}', '"text"'),
         ('{"text": "\\ud83e"}', "surrogate"),
-        ('{"text": "a", "label": [[0, 1, "X"]]}', 'found "label"'),
+        ('{"text": "a", "label": [[0, 1]]}', "a span needs"),
         ('{"text": "a b", "spans": [{"start": 2, "end": 3, "label": "X", "text": "a"}]}', "covers 'b'"),
         (line((0, 3)), "a span needs"),
         (line((0, 99, "X")), "outside the text"),
