@@ -93,10 +93,10 @@ def backend(name: str, device: torch.device) -> Kernels:
 @cache
 def _on_cpu(name: str) -> Kernels:
     from .deferring import Deferring
-    from .plain.recurrences import RECURRENCES
+    from .plain import KERNELS
 
     compiled = _load("cpu", name)
-    return Deferring(name, compiled, RECURRENCES[name]) if name in RECURRENCES else compiled
+    return Deferring(name, compiled, KERNELS[name]) if name in KERNELS else compiled
 
 
 @cache

@@ -12,7 +12,7 @@ import pytest
 
 from spacy_dpstruct import kernels
 from spacy_dpstruct.kernels.copying import Copying
-from spacy_dpstruct.kernels.plain.recurrences import RECURRENCES
+from spacy_dpstruct.kernels.plain import KERNELS
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 TRITON = [pytest.mark.triton, pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")]
@@ -32,10 +32,12 @@ def triton_kernels(name, device):
 
 def plain_kernels(name, device):
     """With the compiled `score` and `count`, which prediction does not need."""
-    compiled, plain = import_module(f"spacy_dpstruct.kernels.cpu.{name}"), RECURRENCES.get(name)
+    compiled, plain = import_module(f"spacy_dpstruct.kernels.cpu.{name}"), KERNELS.get(name)
     if plain is None:
         pytest.skip("this structure has no plain kernels")
-    verbs = {verb: getattr(plain, verb) for verb in ("inside", "outside", "marginals", "best", "prefixes")}
+    verbs = {
+        verb: getattr(plain, verb, None) for verb in ("inside", "outside", "marginals", "best", "prefixes")
+    }
     return SimpleNamespace(score=compiled.score, count=compiled.count, **verbs)
 
 
