@@ -82,6 +82,28 @@ def has_fast_bfloat16(device: "torch.device") -> bool:
     return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
 
+@contextlib.contextmanager
+def shapes_only() -> Iterator[None]:
+    """Modules built under this lie on the meta device, and skip their random initialisation.
+
+    On that device these operations would import torch's compiler, which takes as long as importing spaCy.
+    Any other operation works as usual.
+    """
+    import torch
+
+    class SkipValues(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+            first = args[0] if args else kwargs.get("tensor")
+            is_scaling = name in ("div", "mul") and isinstance(args[-1], int | float)
+            if (name == "normal_" or is_scaling) and first.is_meta and first.is_floating_point():
+                return first
+            return (torch.empty if name == "randn" else func)(*args, **kwargs)
+
+    with torch.device("meta"), SkipValues():
+        yield
+
+
 @functools.cache
 def prepare_for_workers() -> None:
     """What `nlp.pipe(n_process=2)` needs from a process that has one of our components."""

@@ -13,6 +13,8 @@ from thinc.api import Model, Optimizer, PyTorchShim, Shim, torch2xp, xp2torch
 from thinc.util import get_torch_default_device
 from torch import nn
 
+from .._compat import shapes_only
+
 
 class Derived(dict[str, Any]):
     """What a module works out from its weights. A copy starts empty, as it may be for another processor."""
@@ -142,7 +144,7 @@ class ModuleShim(PyTorchShim):
             if zlib.crc32(saved["weights"]) != saved["crc32"]:
                 raise ValueError("their checksum is wrong")
             if saved["sizes"]:
-                with torch.device("meta"):  # nothing is allocated on the word of the file
+                with shapes_only():  # nothing is allocated on the word of the file
                     module = self._factory(**saved["sizes"])
                 state = {name: t.clone() for name, t in safetensors.torch.load(saved["weights"]).items()}
                 module.load_state_dict(state, assign=True)
