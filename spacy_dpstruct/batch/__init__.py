@@ -1,1 +1,1 @@
-"""Annotating more text than one process can: shards, and Ray."""
+"""Annotating more text than one process can: shards, and the workers that take them."""

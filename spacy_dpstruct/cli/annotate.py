@@ -1,10 +1,12 @@
 """`spacy dpstruct annotate`."""
 
+import contextlib
 import importlib.util
 import shutil
 from pathlib import Path
 from typing import Annotated
 
+import spacy
 import typer
 from typer import Argument, Option
 
@@ -17,7 +19,7 @@ def annotate(
     model: Model,
     input_path: Annotated[
         Path,
-        Argument(metavar="INPUT", help="A text file with a document a line, JSONL, or a folder of them."),
+        Argument(metavar="INPUT", help="A text file with a document a line, JSONL, .spacy, or a folder."),
     ],
     output: Annotated[Path, Argument(metavar="OUTPUT_DIR", help="The folder for the .spacy shards.")],
     workers: Annotated[int | None, Option(min=1, help="By default, one for each CPU.")] = None,
@@ -27,26 +29,31 @@ def annotate(
     encoding: Encoding = "utf-8-sig",
     code: Code = None,
 ) -> None:
-    """Annotate a large corpus on Ray workers. A rerun skips the shards that are finished."""
-    from ..batch import cluster, shards
-    from ..formats.texts import read_texts
+    """Annotate a large corpus in several processes, or on a cluster. A rerun skips the finished shards."""
+    from ..batch import cluster, inputs, pool, shards, worker
 
     with plain_messages():
-        if importlib.util.find_spec("ray") is None:
-            raise ValueError("This command needs Ray: install spacy_dpstruct with its extra `ray`.")
-        pipeline = shards.fingerprint(model)
+        if address and importlib.util.find_spec("ray") is None:
+            raise ValueError("--address needs Ray: install spacy_dpstruct with its extra `ray`.")
+        model = model if spacy.util.is_package(model) else str(Path(model).absolute())
+        job = worker.Job(model, output.absolute(), code and code.absolute())
+        pipeline = job.fingerprint()
         (output / shards.PENDING).mkdir(parents=True, exist_ok=True)
         try:
-            texts = progress(read_texts(input_path, encoding, text_key), "Reading", unit=" texts")
-            names, unfinished = shards.stage(texts, pipeline, output, shard_size)
+            cut = inputs.cut_input(input_path, output, shard_size, encoding, text_key)
+            names, unfinished = shards.stage(progress(cut, "Reading", unit=" shards"), pipeline, output)
             if not names:
                 raise ValueError(f"{input_path} holds no text.")
+            if address and unfinished:
+                results = cluster.annotate_shards(job, unfinished, workers, address)
+            else:
+                results = pool.annotate_shards(job, unfinished, workers)
             words = 0
-            if unfinished:
-                counts = cluster.annotate_shards(
-                    model, output, unfinished, address=address, workers=workers, code=code
-                )
-                words = sum(progress(counts, "Annotating", total=len(unfinished), unit=" shards"))
+            with contextlib.closing(results):  # which stops the workers
+                for result in progress(results, "Annotating", total=len(unfinished), unit=" shards"):
+                    if result["error"]:
+                        raise ValueError(result["error"])
+                    words += result["words"]
         finally:
             shutil.rmtree(output / shards.PENDING, ignore_errors=True)
     typer.echo(

@@ -13,6 +13,7 @@ from .sentence import ORIGIN_KEY
 from .source import CorpusError, list_files, read_lines
 
 MAX_CHARACTERS = 1_000_000  # `nlp.max_length`, which a pipeline does not save
+SUFFIXES = (".txt", ".jsonl", ".ndjson")  # of the files that are read in a folder
 _JSON = (".jsonl", ".ndjson", ".json")
 
 Text = tuple[str, dict[str, Any]]
@@ -20,7 +21,7 @@ Text = tuple[str, dict[str, Any]]
 
 def read_texts(path: Path, encoding: str, text_key: str) -> Iterator[Text]:
     """Each text of a file or folder, with its origin: the file, the line and JSONL's other fields."""
-    for file in list_files(path, (".txt", ".jsonl", ".ndjson")):
+    for file in list_files(path, SUFFIXES):
         name = file.relative_to(path).as_posix() if path.is_dir() else file.name
         key = text_key if file.suffix.lower() in _JSON else None
         for number, line in read_lines(file, encoding, lazily=True):

@@ -1,0 +1,55 @@
+"""What a worker does, on this machine or on a cluster."""
+
+import hashlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import spacy
+from spacy.language import Language
+
+from .shards import PENDING, annotate_shard, count_attempt
+
+
+class Job(NamedTuple):
+    """All that a worker needs to know. Paths are absolute."""
+
+    model: str
+    output: Path
+    code: Path | None = None
+
+    def load(self) -> Language:
+        """The pipeline, ready to annotate."""
+        if self.code is not None:
+            spacy.util.import_file("python_code", self.code)
+        return spacy.load(self.model)
+
+    def fingerprint(self) -> bytes:
+        """A digest of the pipeline's files. An option that changes the annotations belongs in it too."""
+        model = self.model
+        folder = spacy.util.get_package_path(model) if spacy.util.is_package(model) else Path(model)
+        if not (folder / "meta.json").is_file():
+            raise ValueError(f"{model} is neither a pipeline's folder nor an installed pipeline.")
+        digest = hashlib.sha256()
+        for path in sorted(folder.rglob("*")):
+            if path.is_file() and path.suffix not in (".pyc", ".spacy") and PENDING not in path.parts:
+                with path.open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.digest()
+
+
+class Worker:
+    """Annotates the shard named `row["item"]`, and loads the pipeline for its first."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.nlp: Language | None = None
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        """Mistakes of the user's come back as text, as Ray would bury them in its own tracebacks."""
+        try:
+            count_attempt(self.job.output, row["item"])  # first, as loading may be what kills the worker
+            if self.nlp is None:
+                self.nlp = self.job.load()
+            return {"words": annotate_shard(self.nlp, self.job.output, row["item"]), "error": ""}
+        except (ValueError, OSError) as error:
+            return {"words": 0, "error": f"A worker could not annotate the shard {row['item']}: {error}"}
