@@ -6,8 +6,7 @@ description: >-
 # Set these on the command line, after the project's folder:
 #   spacy project run all . --vars.corpus propbank-ewt
 vars:
-  # sample (the default), ud-english-ewt, propbank-ewt, ud-hungarian-szeged, uner-chinese-gsdsimp,
-  # ud-chinese-gsdsimp, wnut17, conll2000 or conll2003
+  # sample (the default), or another of those that `spacy dpstruct corpus` lists
   corpus: ""
   # A folder that already holds the corpus's files. Without it, a public corpus is downloaded.
   folder: ""
@@ -16,19 +15,21 @@ vars:
   train: ""
   dev: ""
   test: ""
-  # conllu, columns, brackets, propbank, words or jsonl
+  # conllu, columns, brackets, propbank, words, jsonl or brat
   format: ""
   # For column files that do not have the word first and the span tag last, such as _,word,ents
   columns: ""
   # A spaCy language code. Without it, the config's.
   lang: ""
 
-  # The name of a file in configs/, or a path. Without it, the one that suits the corpus.
+  # A name that `spacy dpstruct config` lists, or a path. Without it, the one that suits the corpus.
   config: ""
   # 0 leaves it to the config, with fewer steps for a small corpus (300 for the sample).
   max_steps: 0
   # A pipeline with static vectors, such as en_core_web_lg. For `table`, that one is the default.
   vectors: ""
+  # A Hugging Face model to encode with, such as FacebookAI/roberta-base
+  transformer: ""
 
   # For `table`: entities, words, roles, parsers, crossing or classical; and, if not all, which of its rows.
   # Its `folder` holds a folder for each corpus that you have already.
@@ -45,7 +46,7 @@ workflows:
 # name nor the plugin's code, and would keep stale results.
 commands:
   - name: convert
-    help: Fetch the corpus if need be, and convert it to corpus/*.spacy
+    help: Write corpus/*.spacy with `spacy dpstruct corpus`, or with `convert` for your own files
     script:
       - >-
         python -m scripts.convert --corpus "${vars.corpus}" --folder "${vars.folder}"
@@ -53,9 +54,11 @@ commands:
         --format "${vars.format}" --columns "${vars.columns}" --lang "${vars.lang}"
 
   - name: train
-    help: Train the pipeline into training/model-best
+    help: Write a config with `spacy dpstruct config`, and train it into training/model-best
     script:
-      - python -m scripts.train --config "${vars.config}" --max-steps ${vars.max_steps} --vectors "${vars.vectors}"
+      - >-
+        python -m scripts.train --config "${vars.config}" --max-steps ${vars.max_steps}
+        --vectors "${vars.vectors}" --transformer "${vars.transformer}"
 
   - name: evaluate
     help: Score the pipeline on the test set, given its words and sentences, into metrics/scores.json
@@ -75,7 +78,7 @@ commands:
     help: Train stock spaCy and our config on a treebank or an entity corpus, and print them side by side
     deps: [corpus/train.spacy]
     script:
-      - python benchmarks/pipelines/compare.py corpus training/benchmark
+      - python -m scripts.compare corpus training/benchmark
 
   - name: table
     help: Train and score the models of a table in docs/models.md, and print it

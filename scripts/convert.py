@@ -1,52 +1,64 @@
-"""Turn a named corpus, or the user's own files, into corpus/{train,dev,test}.spacy."""
+"""Run `spacy dpstruct corpus` for a named corpus, or `spacy dpstruct convert` on the user's own files."""
 
 import argparse
 import json
-import re
 import sys
-import tempfile
 from pathlib import Path
 
 import typer
 
-from spacy_dpstruct.cli.convert import convert as convert_file
-
-from .corpora import SPLITS, Corpus
-from .sources import SourceError, locate
+from spacy_dpstruct.cli import convert as convert_command
+from spacy_dpstruct.cli import corpus as corpus_command
+from spacy_dpstruct.recipes.corpora import CORPORA, SPLITS, Corpus
+from spacy_dpstruct.recipes.sources import SourceError, missing
 
 OUTPUT = Path("corpus")
 DEFAULTS = OUTPUT / "defaults.json"
 VARIABLES = ("corpus", "folder", "train", "dev", "test", "format", "columns", "lang")
+# The config that uses what each format usually holds.
+CONFIGS = {
+    "conllu": "dependencies",
+    "brackets": "constituents",
+    "columns": "ner_crf",
+    "jsonl": "ner_crf",
+    "brat": "ner_crf",
+    "words": "words_zh",
+    "propbank": "srl",
+}
 
 
-def convert(corpus: Corpus, folder: Path, output: Path = OUTPUT) -> None:
-    """Write the three splits and, last, the defaults that the training step reads."""
-    output.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        paths = [folder / name for name in corpus.files]
-        if corpus.dev_sentences:
-            paths[:2] = hold_out(paths[0], corpus.dev_sentences, Path(scratch))
-        for split, path in zip(SPLITS, paths, strict=True):
-            convert_file(
-                folder / corpus.skeletons if corpus.skeletons else path,
-                output / f"{split}.spacy",
-                format=corpus.format,
-                lang=corpus.lang or "en",
-                columns=corpus.columns,
-                words=path if corpus.skeletons else None,
-            )
-    (output / DEFAULTS.name).write_text(json.dumps({"config": corpus.config, "lang": corpus.lang}))
+def convert(output: Path = OUTPUT, *, corpus: str = "", folder: str = "", **own: str) -> None:
+    """Write the three splits and, last, the defaults that the training step reads. "" is unset."""
+    own = {name: value for name, value in own.items() if value}
+    if own and corpus:
+        raise SourceError(f"Set `corpus` for a named corpus or `{min(own)}` for your own files, not both.")
+    root = Path(folder).expanduser()
+    if own:
+        found = own_files(**own)
+        if absent := missing(found, root):
+            raise SourceError(f"Cannot find {', '.join(map(str, absent))}.")
+        for split, name in zip(SPLITS, found.files, strict=True):
+            options = {"format": found.format, "lang": found.lang or "en", "columns": found.columns}
+            convert_command(root / name, output / f"{split}.spacy", **options)
+    else:
+        corpus_command(corpus or "sample", output, root if folder else None)
+        found = CORPORA[corpus or "sample"]
+    (output / DEFAULTS.name).write_text(json.dumps({"config": found.config, "lang": found.lang}))
 
 
-def hold_out(path: Path, count: int, folder: Path) -> list[Path]:
-    """Cut a file in two before its last `count` sentences."""
-    sentences = re.split(r"\n\s*\n", path.read_text(encoding="utf8").strip())
-    if len(sentences) <= count:
-        raise SourceError(f"{path} has {len(sentences)} sentences, too few to keep the last {count} as dev.")
-    parts = {folder / "train.txt": sentences[:-count], folder / "dev.txt": sentences[-count:]}
-    for part, lines in parts.items():
-        part.write_text("\n\n".join(lines) + "\n", encoding="utf8")
-    return list(parts)
+def own_files(
+    train: str = "", dev: str = "", test: str = "", format: str = "", columns: str = "", lang: str = ""
+) -> Corpus:
+    if not (train and dev and format):
+        raise SourceError("To use your own files, set `train`, `dev` and `format`.")
+    if format not in CONFIGS:
+        raise SourceError(f"Unknown format '{format}'. Choose from: {', '.join(CONFIGS)}.")
+    if not test:
+        print("`test` is not set, so the final scores will be those of the dev set.")
+    files = tuple(str(Path(name).expanduser()) for name in (train, dev, test or dev))
+    return Corpus(
+        files=files, format=format, config=CONFIGS[format], columns=columns or None, lang=lang or None
+    )
 
 
 def main() -> None:
@@ -57,10 +69,10 @@ def main() -> None:
     # Training refuses to start without this file, so it never sees a mixture of two corpora after a failure.
     DEFAULTS.unlink(missing_ok=True)
     try:
-        convert(*locate(**variables))
+        convert(**variables)
     except SourceError as error:
         sys.exit(str(error))
-    except typer.Exit as stop:  # the converter has said why
+    except typer.Exit as stop:  # the command has said why
         sys.exit(stop.exit_code)
 
 

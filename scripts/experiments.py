@@ -21,7 +21,7 @@ class Experiment:
     model: str = ""
     """The row whose model this one scores, if that is another."""
     stock: tuple[str, ...] = ()
-    """For `spacy init config`, whose config then takes the place of ours."""
+    """A language and stock components, for which spaCy's config takes the place of ours."""
 
 
 # Scoring the whole dev set at every checkpoint would take a third of the time.
@@ -42,7 +42,7 @@ _JOINT = {
 _LOCAL: dict[str, object] = {"components.crf_tagger.loss": "local"}
 _HUNGARIAN: dict[str, object] = {"nlp.lang": "hu"}
 _LIFTED = _HUNGARIAN | {"components.eisner_parser.pseudo_projective": "false"}
-_STOCK = ("--lang", "hu", "--pipeline", "morphologizer,parser", "--optimize", "efficiency")
+_STOCK = ("hu", "morphologizer,parser")
 _TAGGED = (*GOLD, "--given", "tag")
 
 

@@ -4,36 +4,20 @@ A finished row is kept in training/tables, so an interrupted run goes on where i
 """
 
 import argparse
+import contextlib
 import json
-import os
-import resource
-import subprocess
 import sys
 from pathlib import Path
 
 import typer
 
+from spacy_dpstruct.recipes.configs import find_config
+
 from .convert import DEFAULTS, OUTPUT, convert
 from .experiments import TABLES, TIMED, Experiment
-from .sources import SourceError, locate
-from .train import find_config
+from .runs import measure, run, train, training_record, write_stock_config
 
 TRAINING = Path("training/tables")
-ONE_THREAD = os.environ | dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-
-
-def run_spacy(*arguments: object) -> float:
-    """Run a command on one thread, and return its CPU minutes."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    command = [sys.executable, "-m", "spacy", *map(str, arguments)]
-    if failed := subprocess.run(command, env=ONE_THREAD, stdout=sys.stderr).returncode:
-        sys.exit(failed)
-    return (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) / 60
-
-
-def measure(*arguments: object) -> str:
-    command = [sys.executable, "-m", "scripts.measure", *map(str, arguments)]
-    return subprocess.check_output(command, env=ONE_THREAD, text=True)
 
 
 def model_of(row: Experiment) -> Path:
@@ -42,38 +26,38 @@ def model_of(row: Experiment) -> Path:
 
 
 def config_of(row: Experiment) -> Path:
-    if not row.stock:
-        return find_config(row.config)
-    path = TRAINING / f"{row.name}.cfg"
-    run_spacy("init", "config", path, *row.stock, "--force")
-    return path
+    return (
+        write_stock_config(TRAINING / f"{row.name}.cfg", *row.stock) if row.stock else find_config(row.config)
+    )
 
 
 def converted(name: str, folder: str) -> Path:
     if not (OUTPUT / name / DEFAULTS.name).exists():
         own = Path(folder).expanduser() / name
-        convert(*locate(corpus=name, folder=str(own) if folder and own.is_dir() else ""), OUTPUT / name)
+        with contextlib.redirect_stdout(sys.stderr):  # standard output is for the table
+            convert(OUTPUT / name, corpus=name, folder=str(own) if folder and own.is_dir() else "")
     return OUTPUT / name
 
 
-def train(row: Experiment, corpus: Path, vectors: str) -> float:
-    record = model_of(row).with_name("minutes.json")
-    if not record.exists():
-        paths = {f"paths.{split}": corpus / f"{split}.spacy" for split in ("train", "dev")}
-        overrides = paths | ({"paths.vectors": vectors} if row.vectors else {}) | row.overrides
-        options = [word for key, value in overrides.items() for word in (f"--{key}", value)]
-        minutes = run_spacy("train", config_of(row), "--output", record.parent, *options)
-        record.write_text(json.dumps(minutes))
-    return json.loads(record.read_text())
+def training_minutes(row: Experiment, corpus: Path, vectors: str) -> float:
+    output = model_of(row).parent
+    if not training_record(output):
+        train(
+            config_of(row),
+            corpus,
+            output,
+            ({"paths.vectors": vectors} if row.vectors else {}) | row.overrides,
+        )
+    return training_record(output)["minutes"]
 
 
 def evaluate(row: Experiment, data: Path) -> dict:
     record = TRAINING / row.name / f"{data.stem}.json"
     if not record.exists():
         if row.stock:
-            record.write_text(measure("stock", model_of(row), data))
+            record.write_text(json.dumps(measure("stock", model_of(row), data)))
         else:
-            run_spacy("dpstruct", "evaluate", model_of(row), data, *row.flags, "--output", record)
+            run("spacy", "dpstruct", "evaluate", model_of(row), data, *row.flags, "--output", record)
     return json.loads(record.read_text())
 
 
@@ -98,14 +82,12 @@ def main() -> None:
         sys.exit(f"Unknown row '{min(unknown)}'. Choose from: {', '.join(rows)}.")
     try:  # all of them first, so that a missing corpus does not stop the run after hours
         corpora = {rows[name].corpus: converted(rows[name].corpus, args.folder) for name in names}
-    except SourceError as error:
-        sys.exit(str(error))
     except typer.Exit as stop:
         sys.exit(stop.exit_code)
     lines = [["Model", "Config", "Corpus", "Score", "Published", "CPU minutes"]]
     paths: list[Path] = []
     for row in map(rows.__getitem__, names):
-        minutes = train(row, corpora[row.corpus], args.vectors or "en_core_web_lg")
+        minutes = training_minutes(row, corpora[row.corpus], args.vectors or "en_core_web_lg")
         data = corpora[row.corpus] / f"{args.split}.spacy"
         scores = evaluate(row, data)
         score = " / ".join(f"{100 * scores[key]:.2f}" for key in row.scores)
@@ -113,7 +95,7 @@ def main() -> None:
         paths += model_of(row), data
     if args.table in TIMED and not args.untimed:
         lines[0] += "Words a second", "MB"
-        for line, name, speed in zip(lines[1:], names, json.loads(measure("speeds", *paths)), strict=True):
+        for line, name, speed in zip(lines[1:], names, measure("speeds", *paths), strict=True):
             line += f"{speed:,.0f}", f"{megabytes(rows[name]):.1f}"
     lines.insert(1, ["---"] * len(lines[0]))
     for line in lines:

@@ -10,20 +10,13 @@ from spacy.cli.train import train
 from spacy.tokens import DocBin
 from spacy.util import load_config
 
+from spacy_dpstruct.cli import app
+
 from .convert import DEFAULTS, OUTPUT
 
-CONFIGS = Path("configs")
+CONFIG = Path("training/config.cfg")
 # About 120 passes over a corpus in batches of 600 words, after which there is little left to learn.
 STEPS_PER_1500_WORDS = 300
-
-
-def find_config(name: str) -> Path:
-    """Accept a path, or the name of a shipped config."""
-    for path in (Path(name).expanduser(), CONFIGS / f"{name}.cfg"):
-        if path.is_file():
-            return path
-    shipped = sorted(path.relative_to(CONFIGS).with_suffix("").as_posix() for path in CONFIGS.rglob("*.cfg"))
-    sys.exit(f"Unknown config '{name}'. Give a file's path, or choose from: {', '.join(shipped)}.")
 
 
 def schedule(max_steps: int, *, words: int, config_steps: int) -> dict[str, int]:
@@ -46,26 +39,31 @@ def main() -> None:
     parser.add_argument("--config", default="")
     parser.add_argument("--max-steps", type=int, default=0)
     parser.add_argument("--vectors", default="")
+    parser.add_argument("--transformer", default="")
     args = parser.parse_args()
     if args.max_steps < 0:
         sys.exit("`max_steps` cannot be negative.")
     if not DEFAULTS.exists():
         sys.exit("There is no converted corpus. Run the `convert` command first.")
     defaults = json.loads(DEFAULTS.read_text())
+    if not (name := args.config or defaults["config"]):
+        sys.exit("This corpus has no labels to train on.")
+    options = {"--lang": defaults["lang"], "--transformer": args.transformer}
+    words = [word for option in options.items() if option[1] for word in option]
+    if failed := app(["config", name, str(CONFIG), *words], standalone_mode=False):
+        sys.exit(failed)
 
-    path = find_config(args.config or defaults["config"])
-    config = load_config(path, interpolate=True)
+    config = load_config(CONFIG, interpolate=True)
     corpus = DocBin().from_disk(OUTPUT / "train.spacy")
     config_steps = config.get("training", {}).get("max_steps", 0)
     overrides = {
         "paths.train": str(OUTPUT / "train.spacy"),
         "paths.dev": str(OUTPUT / "dev.spacy"),
-        **({"nlp.lang": defaults["lang"]} if defaults["lang"] else {}),
         **({"paths.vectors": args.vectors} if args.vectors else {}),
         **schedule(args.max_steps, words=sum(map(len, corpus.tokens)), config_steps=config_steps),
     }
-    print(f"Training {path} with {json.dumps(overrides)}")
-    train(path, "training", overrides=overrides)
+    print(f"Training {name} with {json.dumps(overrides)}")
+    train(CONFIG, CONFIG.parent, overrides=overrides)
 
 
 if __name__ == "__main__":

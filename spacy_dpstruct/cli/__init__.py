@@ -13,6 +13,7 @@ from .debug import debug
 from .evaluate import evaluate
 from .export import export
 from .features import select_templates, weights
+from .recipes import config, corpus
 
 app = typer.Typer(name="dpstruct", no_args_is_help=True, rich_markup_mode=None)
 
@@ -31,4 +32,6 @@ app.command()(calibrate)
 app.command()(annotate)
 app.command()(weights)
 app.command(context_settings=_WITH_OVERRIDES)(select_templates)
+app.command(context_settings=_WITH_OVERRIDES)(config)
+app.command()(corpus)
 spacy_app.add_typer(app)

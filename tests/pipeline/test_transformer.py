@@ -1,17 +1,31 @@
 """All four components, and roles, on one tiny random BERT."""
 
 import itertools
+import pickle
 import random
+import shutil
 
 import pytest
 import spacy
+import torch
 from spacy.tokens import Doc
 from thinc.api import Adam
 
-from spacy_dpstruct.models.encode.transformer import make_windows
+from spacy_dpstruct.models.encode.transformer import make_piece_counter, make_windows
+from spacy_dpstruct.recipes.configs import make_config
 from spacy_dpstruct.training.schedule import linear_decay
 
-from .support import FACTORIES, ROOT, annotations, assert_valid, examples_of, gold, train, with_roles
+from .support import (
+    FACTORIES,
+    ROOT,
+    annotations,
+    assert_valid,
+    confidences,
+    examples_of,
+    gold,
+    train,
+    with_roles,
+)
 
 pytest.importorskip("spacy_transformers")
 
@@ -95,3 +109,80 @@ def test_the_shipped_config_reads_every_word_and_steps_the_head_faster(tiny_bert
 def test_the_rate_warms_up_and_decays():
     rates = list(itertools.islice(linear_decay(1.0, 10, warmup=0.4), 11))
     assert rates[:5] == pytest.approx([0.25, 0.45, 0.6, 0.7, 0.6]) and rates[-1] == 0
+
+
+def test_a_continued_schedule_is_the_rest_of_the_whole_one():
+    whole = list(itertools.islice(linear_decay(1.0, 10, warmup=0.4), 11))
+    assert list(itertools.islice(linear_decay(1.0, 8, warmup=0.4, start=2), 9)) == whole[2:]
+
+
+def own_transformer(model, **settings):
+    """An entity recogniser on our transformer, without dropout."""
+    settings = {"transformer_config.hidden_dropout_prob": 0, **settings}
+    settings["transformer_config.attention_probs_dropout_prob"] = 0
+    overrides = {f"components.transformer.model.{key}": value for key, value in settings.items()}
+    spacy.util.fix_random_seed(0)
+    nlp = spacy.util.load_model_from_config(make_config("ner_crf", transformer=model, overrides=overrides))
+    examples = examples_of(gold(nlp.vocab))
+    nlp.initialize(lambda: examples)
+    return nlp, examples
+
+
+def test_sub_batches_add_up_to_one_gradient(tiny_bert):
+    nlp, examples = own_transformer(tiny_bert)
+    weight = nlp.get_pipe("transformer").model.transformer.encoder.layer[0].output.dense.weight
+    nlp.update(examples, sgd=False)
+    once = weight.grad.clone()
+    for _ in range(2):
+        nlp.update(examples, sgd=False)
+    assert once.any()
+    torch.testing.assert_close(weight.grad, 3 * once)
+
+
+def test_frozen_layers_stay_and_the_others_step_at_their_own_rate(tiny_bert):
+    settings = {"transformer_config.num_hidden_layers": 2, "frozen_layers": 1, "rate_scale": 0.5}
+    nlp, examples = own_transformer(tiny_bert, **settings)
+    pipe = nlp.get_pipe("transformer")
+    weights = [layer.output.dense.weight for layer in pipe.model.transformer.encoder.layer]
+    before = [weight.detach().clone() for weight in weights]
+    nlp.update(examples, sgd=False)
+    pipe.finish_update(Adam(1e-3))
+    steps = [float((new.detach() - old).abs().max()) for new, old in zip(weights, before, strict=True)]
+    assert steps == pytest.approx([0, 5e-4], rel=0.05)
+
+
+def test_a_trained_pipeline_pickles_and_its_listener_can_be_replaced(tiny_bert, tmp_path):
+    nlp, examples = own_transformer(tiny_bert, bfloat16=False)
+    train(nlp, examples, steps=15, rate=0.02)
+    text = examples[0].text
+    expected = confidences(nlp(text))
+    assert any(expected)
+    encoder, tagger = pickle.loads(pickle.dumps([pipe for _, pipe in nlp.pipeline]))
+    assert confidences(tagger(encoder(Doc(tagger.vocab, text.split())))) == expected
+    nlp.replace_listeners("transformer", "crf_tagger", ["model.tok2vec"])
+    nlp.remove_pipe("transformer")
+    assert confidences(nlp(text)) == expected
+    nlp.to_disk(tmp_path)
+    assert confidences(spacy.load(tmp_path)(text)) == expected
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_window_of_too_many_word_pieces_is_divided(tiny_bert):
+    nlp, _ = own_transformer(tiny_bert)
+    doc = nlp("extraordinary " * 70)  # one window by its bytes, and 910 pieces
+    assert doc._.trf_data.align.lengths.min() >= 13
+
+
+def test_half_precision_weights_are_trained_in_float32(tiny_bert, tmp_path):
+    from transformers import AutoModel
+
+    shutil.copytree(tiny_bert, tmp_path, dirs_exist_ok=True)
+    AutoModel.from_pretrained(tiny_bert).half().save_pretrained(tmp_path)
+    nlp, _ = own_transformer(str(tmp_path))
+    assert nlp.from_bytes(nlp.to_bytes()).get_pipe("transformer").model.transformer.dtype == torch.float32
+
+
+def test_an_address_counts_as_many_word_pieces():
+    vocab = spacy.blank("en").vocab
+    plain, address = examples_of(Doc(vocab, ["See", "you"]), Doc(vocab, ["See", "x.org/a_7/q?id=12345"]))
+    assert list(map(make_piece_counter(), (plain, address))) == [4, 18]

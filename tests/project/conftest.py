@@ -3,7 +3,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from scripts import download
+from spacy_dpstruct.recipes import download
 
 
 class Handler(BaseHTTPRequestHandler):

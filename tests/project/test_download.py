@@ -1,10 +1,19 @@
 import hashlib
 import io
 import tarfile
+from dataclasses import replace
 
 import pytest
 
-from scripts.download import DownloadError, RemoteFile, RemoteTree, Upstream, fetch, tree_digest
+from spacy_dpstruct.recipes.download import (
+    DownloadError,
+    RemoteFile,
+    RemoteTree,
+    Upstream,
+    fetch,
+    tree_digest,
+    unpacked,
+)
 
 UPSTREAM = Upstream("owner/corpus", "abc123", "data/trees")
 CONTENT = b"Rain\tO\nin\tO\nOslo\tB-GPE\n"
@@ -49,6 +58,26 @@ def test_a_tree_is_fetched_once_and_holds_only_the_wanted_files(server, tmp_path
     fetch(TREE, tmp_path)
     assert contents(tmp_path / "skeletons") == SKELETONS
     assert server.requests == [TREE_PATH]
+
+
+def test_a_file_may_be_kept_under_another_name(server, tmp_path):
+    fetch(replace(FILE, name="ours.txt", upstream_name="train.txt"), tmp_path)
+    assert contents(tmp_path) == {"ours.txt": CONTENT}
+
+
+def test_a_tree_may_be_kept_packed(server, tmp_path):
+    for _ in range(2):
+        fetch(replace(TREE, name="skeletons.tar.gz"), tmp_path)
+    assert server.requests == [TREE_PATH] and list(contents(tmp_path)) == ["skeletons.tar.gz"]
+    assert TREE.matches(tmp_path)
+    assert contents(unpacked(tmp_path / "skeletons", tmp_path / "scratch")) == SKELETONS
+
+
+def test_a_damaged_archive_is_named(tmp_path):
+    (tmp_path / "skeletons.tar.gz").write_bytes(archive(SKELETONS)[:60])
+    assert not TREE.matches(tmp_path)
+    with pytest.raises(ValueError, match=r"skeletons\.tar\.gz cannot be unpacked"):
+        unpacked(tmp_path / "skeletons", tmp_path / "scratch")
 
 
 def test_an_archive_may_be_packed_differently(server, tmp_path):

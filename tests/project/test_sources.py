@@ -1,12 +1,17 @@
 import hashlib
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import typer
 
-from scripts.convert import hold_out
-from scripts.corpora import CORPORA
-from scripts.sources import SourceError, locate
+from scripts.convert import convert, own_files
+from spacy_dpstruct.recipes.conversion import hold_out
+from spacy_dpstruct.recipes.corpora import CORPORA
+from spacy_dpstruct.recipes.sources import SourceError, locate
+
+DOWNLOADS = Path("downloads")
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +32,7 @@ def test_a_public_corpus_comes_from_its_pinned_commit(server, monkeypatch):
     monkeypatch.setitem(CORPORA, "conll2000", replace(corpus, remotes=pinned))
     upstream = "/raw/teropa/nlp/f89bc5a15b516208de1cfe2abe9692b7ed9a43e2/resources/corpora/conll2000"
     server.files = {f"{upstream}/{name}": name.encode() for name in ("train.txt", "test.txt")}
-    found, folder = locate(corpus="conll2000")
+    found, folder = locate("conll2000", None, DOWNLOADS)
     assert folder == Path("downloads/conll2000")
     assert [(folder / name).read_text() for name in found.files] == ["train.txt", "train.txt", "test.txt"]
 
@@ -39,27 +44,27 @@ def test_a_download_has_everything_that_is_converted(name):
 
 
 def test_a_failed_download_suggests_a_folder():
-    with pytest.raises(SourceError, match=r"(?s)404.*Set `folder`.*wnut17train\.conll"):
-        locate(corpus="wnut17")
+    with pytest.raises(SourceError, match=r"(?s)404.*Give --source.*wnut17train\.conll"):
+        locate("wnut17", None, DOWNLOADS)
 
 
-def test_a_folder_replaces_the_download_and_other_content_gets_a_warning(server, capsys):
+def test_a_folder_replaces_the_download_and_other_content_gets_a_warning(server):
     folder = make_folder("mine", CORPORA["wnut17"].files)
-    assert locate(corpus="wnut17", folder=folder) == (CORPORA["wnut17"], Path(folder))
-    assert "emerging.dev.conll differs from the pinned release" in capsys.readouterr().out
+    with pytest.warns(UserWarning) as caught:
+        assert locate("wnut17", Path(folder), DOWNLOADS) == (CORPORA["wnut17"], Path(folder))
+    assert "emerging.dev.conll differs from the pinned release" in str(caught[1].message)
     assert server.requests == []
 
 
 def test_joined_trees_stand_in_for_skeletons():
     folder = make_folder("trees", ["ewt-train.ptb", "ewt-dev.ptb", "ewt-test.ptb"])
-    corpus, _ = locate(corpus="propbank-ewt", folder=folder)
+    corpus, _ = locate("propbank-ewt", Path(folder), DOWNLOADS)
     assert (corpus.format, corpus.config) == ("brackets", "constituents")
 
 
 def test_own_files_get_the_config_of_their_format(capsys):
-    make_folder("mine", ["a", "b"])
-    corpus, folder = locate(train="mine/a", dev="mine/b", test="", format="brackets")
-    assert [folder / name for name in corpus.files] == [Path("mine/a"), Path("mine/b"), Path("mine/b")]
+    corpus = own_files(train="mine/a", dev="mine/b", test="", format="brackets")
+    assert [Path(name) for name in corpus.files] == [Path("mine/a"), Path("mine/b"), Path("mine/b")]
     assert (corpus.config, corpus.lang) == ("constituents", None)
     assert "those of the dev set" in capsys.readouterr().out
 
@@ -67,7 +72,7 @@ def test_own_files_get_the_config_of_their_format(capsys):
 @pytest.mark.parametrize(
     ("variables", "message"),
     [
-        ({"corpus": "ewt"}, "Unknown corpus 'ewt'.*ud-english-ewt"),
+        ({"corpus": "web"}, "Unknown corpus 'web'.*ud-english-ewt"),
         ({"corpus": "conll2003"}, "no download.*eng.train, eng.testa, eng.testb"),
         ({"corpus": "conll2003", "folder": "nowhere"}, "Cannot find nowhere.eng.train"),
         ({"corpus": "wnut17", "train": "a"}, "not both"),
@@ -76,9 +81,10 @@ def test_own_files_get_the_config_of_their_format(capsys):
         ({"train": "a", "dev": "b", "format": "conllu"}, "Cannot find a, b"),
     ],
 )
-def test_wrong_variables_are_explained(variables, message):
-    with pytest.raises(SourceError, match=message):
-        locate(**variables)
+def test_wrong_variables_are_explained(variables, message, capsys):
+    with pytest.raises((SourceError, typer.Exit)) as caught:
+        convert(**variables)
+    assert re.search(message, f"{caught.value}{capsys.readouterr().err}")
 
 
 def test_the_last_sentences_are_held_out(tmp_path):

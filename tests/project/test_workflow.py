@@ -32,8 +32,7 @@ print(json.dumps({
 @pytest.fixture
 def project(tmp_path):
     project = tmp_path / "a project"
-    for name in ("assets", "configs", "scripts"):
-        shutil.copytree(ROOT / name, project / name)
+    shutil.copytree(ROOT / "scripts", project / "scripts")
     shutil.copy(ROOT / "project.yml", project)
     return project
 
@@ -55,7 +54,9 @@ def test_the_workflow_builds_a_wheel_that_loads_by_name(project, tmp_path):
     site = tmp_path / "site"
     python("-m", "pip", "install", "--no-deps", "--target", site, wheel, cwd=tmp_path)
     shutil.rmtree(project / "training")
-    loaded = json.loads(python("-c", LOAD_BY_NAME, cwd=project, PYTHONPATH=str(site)).stdout)
+    loaded = json.loads(
+        python("-c", LOAD_BY_NAME, cwd=project, PYTHONPATH=os.pathsep.join([str(site), str(ROOT)])).stdout
+    )
     assert Path(loaded["path"]).is_relative_to(site)
     assert {"crf_tagger", "semicrf_segmenter", "eisner_parser", "cky_parser"} <= set(loaded["factories"])
     assert any(name.replace("-", "_").startswith("spacy_dpstruct") for name in loaded["requirements"])

@@ -1,15 +1,16 @@
-"""What a config needs around spacy-transformers. Nothing here imports it."""
+"""What a config needs around spacy-transformers. It is imported only when a model is built."""
 
 import functools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 from spacy.util import registry
-from thinc.api import Model, get_torch_default_device
+from thinc.api import Model, chain, get_torch_default_device
+from thinc.types import Floats2d, Ragged
 
 from ..rows import offsets_of
 
@@ -37,13 +38,83 @@ def build_transformer(
 
     from .transformer_shim import TransformerShim
 
-    options = dict(tokenizer_config or {}), dict(transformer_config or {})
+    # Weights that were saved in half precision would stay so, and lose small updates.
+    options = dict(tokenizer_config or {}), {"dtype": "float32", **(transformer_config or {})}
     model = TransformerModel(name, get_spans, *options, grad_scaler_config={})
     objects = HFObjects(None, None, None, *options)
     model.layers[0].shims[0] = TransformerShim(
         objects, rate_scale=rate_scale, bfloat16=bfloat16, frozen_layers=frozen_layers
     )
+    model.attrs["get_spans"] = functools.partial(_fitting_windows, model, get_spans)
+    model.attrs["replace_listener_cfg"] = _encoder_config
     return model
+
+
+@registry.architectures("spacy_dpstruct.TransformerEncoder.v1")
+def build_transformer_encoder(
+    name: str,
+    get_spans: Callable,
+    pooling: Model,
+    grad_factor: float = 1.0,
+    rate_scale: float = 0.05,
+    bfloat16: bool = True,
+    frozen_layers: int = 0,
+    tokenizer_config: dict[str, Any] | None = None,
+    transformer_config: dict[str, Any] | None = None,
+) -> Model:
+    """`Transformer` as the `tok2vec` of one component. `replace_listeners` gives the same layers."""
+    from spacy_transformers.layers import split_trf_batch, trfs2arrays
+
+    model = build_transformer(
+        name, get_spans, rate_scale, bfloat16, frozen_layers, tokenizer_config, transformer_config
+    )
+    return chain(chain(model, split_trf_batch()), trfs2arrays(pooling, grad_factor))
+
+
+def _encoder_config(transformer: dict[str, Any], listener: dict[str, Any]) -> dict[str, Any]:
+    pooling = {key: listener[key] for key in ("pooling", "grad_factor") if key in listener}
+    return transformer | pooling | {"@architectures": "spacy_dpstruct.TransformerEncoder.v1"}
+
+
+def _fitting_windows(model: Any, get_spans: Callable, docs: Iterable[Doc]) -> list[list[Span]]:
+    """Halve the windows that have too many word pieces: the words past the limit would get zero vectors."""
+    tokenizer = model.tokenizer
+    # RoBERTa keeps two positions for itself, and some tokenizers state no limit.
+    positions = getattr(model.transformer.config, "max_position_embeddings", 514)
+    limit = min(tokenizer.model_max_length, positions - 2) - tokenizer.num_special_tokens_to_add()
+
+    def fitted(span: Span) -> Iterator[Span]:
+        text = span.text
+        is_short = len(span) < 2 or len(text.encode("utf8", "replace")) + len(span) <= limit
+        if is_short or len(tokenizer.tokenize(text, verbose=False)) <= limit:
+            yield span
+        else:
+            middle, overlap = len(span) // 2, len(span) // 16
+            yield from fitted(span[: middle + overlap])
+            yield from fitted(span[middle - overlap :])
+
+    return [[part for span in spans for part in fitted(span)] for spans in get_spans(docs)]
+
+
+@registry.layers("spacy_dpstruct.first_piece.v1")
+def build_first_piece() -> Model[Ragged, Floats2d]:
+    """For `pooling`: each token's first word piece, or zeros. `reduce_first` refuses a token without one."""
+    return Model("first_piece", _first_piece)
+
+
+def _first_piece(model: Model, pieces: Ragged, is_train: bool) -> tuple[Floats2d, Callable]:
+    lengths, data = pieces.lengths, pieces.data
+    filled = lengths > 0
+    firsts = (lengths.cumsum() - lengths)[filled]
+    vectors: Any = model.ops.alloc2f(len(lengths), data.shape[1])
+    vectors[filled] = data[firsts]
+
+    def backprop(gradient: Any) -> Ragged:
+        of_pieces: Any = model.ops.alloc2f(*data.shape)
+        of_pieces[firsts] = gradient[filled]
+        return Ragged(of_pieces, lengths)
+
+    return vectors, backprop
 
 
 @registry.misc("spacy_dpstruct.word_pieces.v1")
@@ -67,7 +138,7 @@ def on_gpu() -> bool:
 
 @registry.misc("spacy_dpstruct.windows.v1")
 def make_windows(max_bytes: int = 500, overlap: float = 0.25) -> Callable[[Iterable[Doc]], list[list[Span]]]:
-    """For `get_spans`. A word piece holds at least one byte, so only one huge token can overflow.
+    """For `get_spans`. A word piece holds at least one byte, so at 500 only one huge token can overflow.
 
     overlap: the share of a window that the next one reads again.
     """

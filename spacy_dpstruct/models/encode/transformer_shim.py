@@ -67,6 +67,9 @@ class TransformerShim(HFShim):
         self._adam.step()
         self._adam.zero_grad()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_adam": None}  # its moments would triple the size of a copy
+
     def from_bytes(self, bytes_data: bytes) -> "TransformerShim":
         self._adam = None  # loading makes new parameters
         return super().from_bytes(bytes_data)

@@ -4,10 +4,6 @@ A corpus with heads compares `tagger` + `parser` with `dependencies`; any other,
 """
 
 import argparse
-import json
-import os
-import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,15 +11,12 @@ from typing import Any
 import spacy
 from spacy.tokens import DocBin
 
-HERE = Path(__file__).parent
-CONFIGS = HERE.parents[1] / "configs"
+from spacy_dpstruct.recipes.configs import find_config
+
+from .runs import measure, train, training_record, write_stock_config
+
+STOCK = {"training.max_epochs": 12, "training.patience": 0}
 Figures = dict[str, Any]
-
-
-def run(script: str, *arguments: Path | str, threads: int, **options: Any) -> Any:
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
-    command = [sys.executable, HERE / script, *arguments]
-    return subprocess.run(command, env=os.environ | limits, check=True, **options).stdout
 
 
 def rows(parses: bool, stock_best: float) -> dict[str, Callable[[Figures], str]]:
@@ -66,28 +59,21 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="a folder for the trained pipelines")
     parser.add_argument("--reuse", action="store_true", help="measure the pipelines that are there already")
     options = parser.parse_args()
-    train, dev, test = (options.corpus / f"{split}.spacy" for split in ("train", "dev", "test"))
+    dev, test = (options.corpus / f"{split}.spacy" for split in ("dev", "test"))
     parses = any(
         doc.has_annotation("DEP") for doc in DocBin().from_disk(dev).get_docs(spacy.blank("xx").vocab)
     )
     stock, ours = ("tagger,parser", "dependencies") if parses else ("ner", "ner_crf")
-    folders = {stock: options.output / "stock", str(CONFIGS / f"{ours}.cfg"): options.output / "ours"}
+    folders = options.output / "stock", options.output / "ours"
     if not options.reuse:
-        for config, folder in folders.items():
-            run("train.py", config, train, dev, folder, threads=1)
-
-    def measure(what: str, *folders: Path, threads: int = 1) -> Any:
-        models = [folder / "model" for folder in folders]
-        return json.loads(run("measure.py", what, test, *models, threads=threads, stdout=subprocess.PIPE))
-
-    results = [
-        json.loads((folder / "training.json").read_text()) | measure("alone", folder)
-        for folder in folders.values()
-    ]
+        score = {"score": "dep_las" if parses else "ents_f"}
+        config = write_stock_config(options.output / "stock.cfg", "en", stock, batch_words=1000)
+        train(config, options.corpus, folders[0], STOCK | score)
+        train(find_config(ours), options.corpus, folders[1], score)
+    results = [training_record(folder) | measure("alone", folder / "model-best", test) for folder in folders]
+    paths = [path for folder in folders for path in (folder / "model-best", test)]
     for threads in (1, 2):
-        for result, speeds in zip(
-            results, measure("speeds", *folders.values(), threads=threads), strict=True
-        ):
+        for result, speeds in zip(results, measure("all_speeds", *paths, threads=threads), strict=True):
             result[threads] = speeds
     print(f"| | Stock `{stock.replace(',', '` + `')}` | `{ours}` |\n|---|---|---|")
     for name, cell in rows(parses, max(result for _, result in results[0]["curve"])).items():

@@ -1,19 +1,21 @@
 """Fetch files from a pinned commit on GitHub, and keep them only if their SHA-256 is the pinned one."""
 
 import hashlib
-import shutil
+import io
 import tarfile
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPException, HTTPResponse
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from urllib.request import urlopen
+
+from ..files import replacing
 
 FILE_HOST = "https://raw.githubusercontent.com"
 ARCHIVE_HOST = "https://codeload.github.com"
 TIMEOUT_SECONDS = 60
+PACKED = ".tar.gz"
 
 
 class DownloadError(Exception):
@@ -31,29 +33,31 @@ class Upstream:
 
 @dataclass(frozen=True)
 class RemoteFile:
-    """One file, kept under its upstream name."""
+    """One file, kept as `name`."""
 
     upstream: Upstream
     name: str
     sha256: str
+    upstream_name: str = ""
+    """If that is not `name`."""
 
     def matches(self, folder: Path) -> bool:
         path = folder / self.name
         return path.is_file() and _sha256(path.read_bytes()) == self.sha256
 
     def download(self, folder: Path) -> None:
-        source = self.upstream
-        url = "/".join(filter(None, [FILE_HOST, source.repository, source.commit, source.folder, self.name]))
+        source, name = self.upstream, self.upstream_name or self.name
+        url = "/".join(filter(None, [FILE_HOST, source.repository, source.commit, source.folder, name]))
         with _open(url) as response:
             content = response.read()
         _verify(url, _sha256(content), self.sha256)
-        with _replacing(folder / self.name) as path:
+        with replacing(folder / self.name) as path:
             path.write_bytes(content)
 
 
 @dataclass(frozen=True)
 class RemoteTree:
-    """All files with one suffix below the upstream folder, kept in a folder called `name`.
+    """All files with one suffix below the upstream folder, kept as `name`: a folder, or a .tar.gz.
 
     They are too many to fetch one by one, so they come from the commit's archive. GitHub does not promise the
     same bytes for an archive twice, so `sha256` pins the `tree_digest` of the files instead.
@@ -65,25 +69,38 @@ class RemoteTree:
     sha256: str
 
     def matches(self, folder: Path) -> bool:
-        root = folder / self.name
-        files = {p.relative_to(root).as_posix(): p.read_bytes() for p in root.rglob(f"*{self.suffix}")}
-        return tree_digest(files) == self.sha256
+        path = folder / self.name
+        packed = path if path.exists() else folder / f"{self.name}{PACKED}"
+        try:
+            if packed.is_file():
+                with tarfile.open(packed) as archive:
+                    files = dict(self._members(archive, ""))
+            else:
+                files = {
+                    p.relative_to(path).as_posix(): p.read_bytes() for p in path.rglob(f"*{self.suffix}")
+                }
+        except (OSError, EOFError, tarfile.TarError):
+            return False
+        # A user's copy may keep the files inside the upstream folder, or inside the last parts of its path.
+        last = PurePosixPath(self.upstream.folder).name
+        return (
+            tree_digest({f"/{n}".rpartition(f"/{last}/")[2].lstrip("/"): files[n] for n in files})
+            == self.sha256
+        )
 
     def download(self, folder: Path) -> None:
         url = f"{ARCHIVE_HOST}/{self.upstream.repository}/tar.gz/{self.upstream.commit}"
         with _open(url) as response, tarfile.open(fileobj=response, mode="r|gz") as archive:
-            files = dict(self._select(archive))
+            files = dict(self._members(archive, f"/{self.upstream.folder}/"))
         # The digest covers the names, so no path from the archive is used before it has been checked.
         _verify(url, tree_digest(files), self.sha256)
-        with _replacing(folder / self.name) as root:
-            for name, content in files.items():
-                (root / name).parent.mkdir(parents=True, exist_ok=True)
-                (root / name).write_bytes(content)
+        with replacing(folder / self.name) as draft:
+            (_write_archive if self.name.endswith(PACKED) else _write_folder)(files, draft)
 
-    def _select(self, archive: tarfile.TarFile) -> Iterator[tuple[str, bytes]]:
-        prefix = f"{self.upstream.folder}/"
+    def _members(self, archive: tarfile.TarFile, prefix: str) -> Iterator[tuple[str, bytes]]:
+        """prefix: what must follow the one folder in which GitHub wraps everything; "" takes every path."""
         for member in archive:
-            _, _, path = member.name.partition("/")  # the archive wraps everything in REPOSITORY-COMMIT/
+            path = "/" + member.name.partition("/")[2] if prefix else member.name
             wanted = member.isfile() and path.startswith(prefix) and path.endswith(self.suffix)
             if wanted and (file := archive.extractfile(member)):
                 yield path.removeprefix(prefix), file.read()
@@ -97,6 +114,19 @@ def fetch(remote: Remote, folder: Path) -> None:
     if not remote.matches(folder):
         print(f"Downloading {remote.name} from {remote.upstream.repository}", flush=True)
         remote.download(folder)
+
+
+def unpacked(folder: Path, scratch: Path) -> Path:
+    """The folder itself, or else a copy in `scratch` of what the .tar.gz of that name holds."""
+    if folder.exists():
+        return folder
+    packed = folder.with_name(folder.name + PACKED)
+    try:
+        with tarfile.open(packed) as archive:
+            archive.extractall(scratch / folder.name, filter="data")
+    except (EOFError, tarfile.TarError) as error:
+        raise ValueError(f"{packed} cannot be unpacked: {error}") from error
+    return scratch / folder.name
 
 
 def tree_digest(files: Mapping[str, bytes]) -> str:
@@ -122,13 +152,15 @@ def _open(url: str) -> Iterator[HTTPResponse]:
         raise DownloadError(f"Could not download {url}: {error}.") from error
 
 
-@contextmanager
-def _replacing(target: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `target` once it is complete."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        path = Path(scratch, target.name)
-        yield path
-        if target.is_dir():
-            shutil.rmtree(target)
-        path.replace(target)
+def _write_folder(files: Mapping[str, bytes], root: Path) -> None:
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+
+
+def _write_archive(files: Mapping[str, bytes], path: Path) -> None:
+    with tarfile.open(path, "w:gz") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
