@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from .structures import LinearChain
+from .structures._checks import integers, is_traced, untraceable
 
 __all__ = ["CRF"]
 
@@ -12,7 +13,8 @@ class CRF(nn.Module):
     """A linear-chain CRF that learns its transition, start and end scores.
 
     Emissions are `[T, B, num_tags]`, and tags and masks `[T, B]`; with `batch_first`, B comes before T.
-    A mask is true, or not zero, for the words that count. The first word of every sentence must.
+    A mask is true, or not zero, for the words that count, and the chain runs over those alone. Every sentence
+    needs one.
 
     allowed_transitions: boolean `[num_tags, num_tags]`, indexed by previous and next tag.
     allowed_start, allowed_end: boolean `[num_tags]`.
@@ -58,33 +60,48 @@ class CRF(nn.Module):
         chain, lengths, order = self._chain(emissions, mask, tags)
         if reduction not in ("none", "sum", "mean", "token_mean"):
             raise ValueError(f"invalid reduction: {reduction}")
-        tags = self._swap(tags)
+        tags = self._swap(integers("tags", tags))
         if order is not None:
             tags = tags.gather(1, order)
-        counted = torch.arange(tags.shape[1], device=tags.device) < lengths[:, None].to(tags.device)
-        unknown = tags[counted & ((tags < 0) | (tags >= self.num_tags))]
-        if len(unknown):
-            raise IndexError(f"tags must lie between 0 and {self.num_tags - 1}, got {int(unknown[0])}")
         likelihoods = chain.log_prob(tags)
+        if not is_traced() and not likelihoods.sum().item() > -torch.inf:
+            self._check_tags(tags, lengths)
         if reduction == "none":
             return likelihoods
         if reduction == "mean":
             return likelihoods.mean()
         return likelihoods.sum() if reduction == "sum" else likelihoods.sum() / lengths.sum()
 
+    @untraceable
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
         """The best tags for the counted words of each sentence; all -1 where no sequence is allowed."""
         chain, lengths, _ = self._chain(emissions, mask)
-        return [tags[:length] for tags, length in zip(chain.argmax().tolist(), lengths.tolist(), strict=True)]
+        paths = [
+            tags[:length] for tags, length in zip(chain.argmax().tolist(), lengths.tolist(), strict=True)
+        ]
+        if any(path and path[0] < 0 for path in paths):
+            _check_finite(chain.log_partition())
+        return paths
 
-    def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+    def argmax(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+        """The best tags, in the shape of the mask; -1 where it is off or no sequence is allowed."""
+        chain, _, order = self._chain(emissions, mask)
+        tags = chain.argmax()
+        if not is_traced() and (tags[:, :1] < 0).any():
+            _check_finite(chain.log_partition())
+        return self._swap(tags if order is None else tags.scatter(1, order, tags))
+
+    def marginals(
+        self, emissions: Tensor, mask: Tensor | None = None, *, differentiable: bool = False
+    ) -> Tensor:
         """Each tag's probability at each word, in the shape of `emissions`; zero where the mask is off."""
         chain, _, order = self._chain(emissions, mask)
-        marginals = chain.marginals()
+        marginals = chain.marginals(differentiable=differentiable)
         if order is not None:
-            marginals = marginals.take_along_dim(order.argsort(1)[:, :, None], 1)
+            marginals = marginals.scatter(1, order[:, :, None].expand_as(marginals), marginals)
         return self._swap(marginals)
 
+    @untraceable
     def kbest(
         self, emissions: Tensor, k: int, mask: Tensor | None = None
     ) -> list[list[tuple[list[int], float]]]:
@@ -92,7 +109,7 @@ class CRF(nn.Module):
         with torch.no_grad():
             chain, lengths, _ = self._chain(emissions, mask)
             paths, scores = chain.kbest(k)
-            log_probs = scores - chain.log_partition()
+            log_probs = scores - _check_finite(chain.log_partition())
         sentences = zip(paths.transpose(0, 1).tolist(), log_probs.T.tolist(), lengths.tolist(), strict=True)
         return [
             [
@@ -105,11 +122,24 @@ class CRF(nn.Module):
 
     def _constrain(self, name: str, allowed: Tensor | None, scores: Tensor) -> None:
         if allowed is not None:
-            allowed = torch.as_tensor(allowed, device=scores.device).clone()
+            if not (isinstance(allowed, Tensor) and allowed.is_meta):
+                allowed = torch.as_tensor(allowed, device="cpu").clone()
             if allowed.dtype != torch.bool or allowed.shape != scores.shape:
                 raise ValueError(f"{name} must be boolean and have shape {list(scores.shape)}")
-        # Weight decay would turn -inf in a parameter into NaN. Not saved, so that state dicts interchange.
-        self.register_buffer(name, allowed, persistent=False)
+        # Weight decay would turn -inf in a parameter into NaN. Nor is the mask a buffer: pytorch-crf would
+        # refuse a saved one, and `to_empty` and `from_pretrained` wipe an unsaved one.
+        setattr(self, name, allowed)
+
+    def _only(self, scores: Tensor, name: str) -> Tensor:
+        allowed = getattr(self, name)
+        if allowed is None:
+            return scores
+        if allowed.is_meta and not scores.is_meta:
+            raise ValueError(
+                f"{name} has no values, as it was made on the meta device, where from_pretrained builds a "
+                'model. Pass a nested list, a NumPy array, or a tensor made with device="cpu".'
+            )
+        return scores.where(allowed.to(scores.device, non_blocking=allowed.is_cpu), -torch.inf)
 
     def _swap(self, tensor: Tensor) -> Tensor:
         """Between the caller's layout and batch first."""
@@ -122,20 +152,20 @@ class CRF(nn.Module):
         self._check(emissions, mask, tags)
         emissions, order = self._swap(emissions), None
         if mask is None:
-            lengths = torch.full(emissions.shape[:1], emissions.shape[1], device=emissions.device)
+            lengths = emissions.new_zeros(emissions.shape[0], dtype=torch.int64) + emissions.shape[1]
         else:
             mask = self._swap(mask).bool()
-            if not mask[:, :1].all():
-                raise ValueError("mask of the first timestep must all be on")
             lengths = mask.sum(1)
-            if (mask[:, 1:] > mask[:, :-1]).any():
+            if not is_traced() and mask.shape[1] and not lengths.all():
+                error = ValueError("mask of the first timestep must all be on")
+                error.add_note("Here any timestep will do, but a sentence has none on. Is the mask inverted?")
+                raise error
+            if is_traced() or (mask[:, 1:] > mask[:, :-1]).any():
                 order = (~mask).byte().argsort(dim=1, stable=True)
-                emissions = emissions.take_along_dim(order[:, :, None], 1)
-        transitions = _only(self.transitions, self.allowed_transitions)
-        start, end = (
-            _only(self.start_transitions, self.allowed_start),
-            _only(self.end_transitions, self.allowed_end),
-        )
+                emissions = emissions.gather(1, order[:, :, None].expand_as(emissions))
+        transitions = self._only(self.transitions, "allowed_transitions")
+        start = self._only(self.start_transitions, "allowed_start")
+        end = self._only(self.end_transitions, "allowed_end")
         return LinearChain(emissions, transitions, lengths, start=start, end=end), lengths, order
 
     def _check(self, emissions: Tensor, mask: Tensor | None, tags: Tensor | None) -> None:
@@ -149,6 +179,17 @@ class CRF(nn.Module):
                 shapes = f"{tuple(leading)} and {tuple(other.shape)}"
                 raise ValueError(f"the first two dimensions of emissions and {name} must match, got {shapes}")
 
+    def _check_tags(self, tags: Tensor, lengths: Tensor) -> None:
+        counted = torch.arange(tags.shape[1], device=tags.device) < lengths[:, None].to(tags.device)
+        for tag in tags[counted & ((tags < 0) | (tags >= self.num_tags))][:1].tolist():
+            hint = ". To skip such words, pass mask=tags != -100" if tag == -100 else ""
+            raise IndexError(f"tags must lie between 0 and {self.num_tags - 1}, got {tag}{hint}")
 
-def _only(scores: Tensor, allowed: Tensor | None) -> Tensor:
-    return scores if allowed is None else scores.where(allowed, -torch.inf)
+
+def _check_finite(log_partitions: Tensor) -> Tensor:
+    for sentence in log_partitions.isnan().nonzero()[:1, 0].tolist():
+        raise ValueError(
+            f"sentence {sentence} has no best tags, as its emissions or the transitions hold NaN or +inf. "
+            "To force a tag, give the others -inf."
+        )
+    return log_partitions

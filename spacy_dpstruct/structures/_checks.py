@@ -1,13 +1,39 @@
 """Checks of arguments. Kernels trust shapes and lengths, so nothing reaches them unchecked."""
 
+import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 Lengths = Tensor | Sequence[int] | None
+MAX_TREE_WORDS = 2048  # time is cubic, so a book passed by mistake would look like a hang
+
+
+def is_traced() -> bool:
+    """Whether `torch.compile`, `torch.export` or `torch.jit.trace` is recording, so no value may be read."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
+def untraceable(method: Callable[_P, _R]) -> Callable[_P, _R]:
+    """For a method with no operator. A compiled function leaves its graph for it, and a trace is refused."""
+
+    @functools.wraps(method)
+    def guarded(*arguments: _P.args, **options: _P.kwargs) -> _R:
+        if torch.compiler.is_compiling():
+            return torch.compiler.disable(method)(*arguments, **options)
+        if torch.jit.is_tracing():
+            raise RuntimeError(
+                f"torch.jit.trace cannot record {method.__name__}: it would keep this one result"
+            )
+        return method(*arguments, **options)
+
+    return guarded
 
 
 def check_scores(name: str, scores: Tensor, layout: str, dimensions: int) -> None:
@@ -23,7 +49,17 @@ def check_arcs(arcs: Tensor) -> tuple[int, int]:
     batch, size, heads = arcs.shape
     if size != heads:
         raise ValueError(f"arcs must have shape [B, T+1, T+1], not {list(arcs.shape)}")
+    check_tree_words(arcs)
     return batch, size
+
+
+def check_tree_words(scores: Tensor) -> None:
+    # A recorded graph holds for every length; its operators check when they run.
+    if not is_traced() and scores.shape[1] > MAX_TREE_WORDS + 1 and not scores.is_meta:
+        raise ValueError(
+            f"A tree has at most {MAX_TREE_WORDS:,} words, and these scores cover {scores.shape[1] - 1:,}. "
+            "Split the text into sentences."
+        )
 
 
 def beside(first: Tensor, name: str, scores: Tensor | None, *shapes: tuple[int, ...]) -> Tensor:
@@ -53,21 +89,25 @@ def integers(name: str, values: Tensor | Sequence) -> Tensor:
 def checked_lengths(lengths: Lengths, batch: int, size: int, device: torch.device) -> Tensor:
     """A private int64 copy on `device`, within 0..size."""
     if lengths is None:
+        if is_traced():
+            return torch.zeros(batch, dtype=torch.int64, device=device) + size  # `full` would fix the size
         return torch.full((batch,), size, dtype=torch.int64, device=device)
     lengths = integers("lengths", lengths)
     if lengths.shape != (batch,):
         raise ValueError(
             f"lengths must have shape [{batch}], one for each sentence, not {list(lengths.shape)}"
         )
+    if is_traced():
+        return lengths.to(device, copy=True)  # the operators check them when they run
     if not lengths.is_cpu and lengths.device == device:
         return lengths.clamp(0, size)  # reading them would wait for the device
-    values = lengths.tolist()
-    if values and not 0 <= min(values) <= max(values) <= size:
-        wrong = next(value for value in values if not 0 <= value <= size)
+    values = lengths.numpy(force=not lengths.is_cpu).copy()
+    # Without its sign, a negative length is the largest.
+    if batch and not 0 <= (worst := values.item(values.view(np.uint64).argmax())) <= size:
         raise ValueError(
-            f"lengths must lie between 0 and {size}, the words that the scores cover; got {wrong}"
+            f"lengths must lie between 0 and {size}, the words that the scores cover; got {worst}"
         )
-    lengths = torch.from_numpy(np.array(values, np.int64))
+    lengths = torch.from_numpy(values)
     return lengths if lengths.device == device else lengths.to(device, non_blocking=True)
 
 

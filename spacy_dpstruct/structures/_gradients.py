@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ..kernels import Kernels, Problem
 
+Call = tuple[Kernels, Problem, Tensor | None, bool]  # the first arguments of `evaluate`
 _NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64}
 _LOWEST = {dtype: torch.finfo(dtype).min for dtype in _NUMPY_TYPES}
 
@@ -36,9 +37,33 @@ def evaluate(
     return (score - log_partition.clamp(min=_LOWEST[log_partition.dtype])).to(dtype), state
 
 
-def _impossible(values: Tensor) -> Tensor | None:
+def impossible(values: Tensor) -> Tensor | None:
     """Which values are -inf; None if none is and that is cheap to tell."""
     return None if values.is_cpu and -math.inf not in values.tolist() else values.isneginf()
+
+
+def differentiate(call: Call, state: Any, illegal: Tensor | None, weights: Tensor) -> tuple[Tensor, ...]:
+    """The gradient of the weighted sum of `evaluate`'s values, of which the `illegal` ones have none."""
+    kernels, problem, structure, normalise = call
+    if structure is None:
+        return kernels.outside(problem, state, weights.contiguous())
+    if illegal is not None:
+        weights = weights.masked_fill(illegal, 0)
+    weights, opposite = _both_signs(weights)
+    if normalise:
+        gradients = kernels.outside(problem, state, opposite)
+    else:
+        gradients = tuple(torch.zeros_like(each) for each in problem.scores)
+    kernels.count(problem, structure, weights, gradients)
+    return gradients
+
+
+def refuse_higher_derivatives() -> None:
+    if torch.is_grad_enabled():
+        raise RuntimeError(
+            "Structures have first derivatives only; create_graph=True is not supported. "
+            "For a gradient through the marginals, call marginals(differentiable=True)."
+        )
 
 
 def _both_signs(weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,28 +78,14 @@ class Evaluate(torch.autograd.Function):
     """`evaluate`, with gradients. One node serves a whole loss, as each costs as much as a small kernel."""
 
     @staticmethod
-    def forward(ctx: Any, call: tuple[Kernels, Problem, Tensor | None, bool], *scores: Tensor) -> Tensor:
-        kernels, problem, structure, normalise = call
-        value, ctx.state = evaluate(kernels, problem, structure, normalise, keep=True)
-        ctx.call = call
-        ctx.impossible = None if structure is None else _impossible(value)
-        ctx.save_for_backward(structure, *scores)
+    def forward(ctx: Any, call: Call, *scores: Tensor) -> Tensor:
+        value, state = evaluate(*call, keep=True)
+        ctx.kept = call, state, None if call[2] is None else impossible(value)
+        ctx.save_for_backward(call[2], *scores)
         return value
 
     @staticmethod
     def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise RuntimeError("Structures have first derivatives only; create_graph=True is not supported")
-        kernels, problem, _, normalise = ctx.call
-        structure, *scores = ctx.saved_tensors  # raises if one has been changed in place since
-        if structure is None:
-            return None, *kernels.outside(problem, ctx.state, weights.contiguous())
-        if ctx.impossible is not None:
-            weights = weights.masked_fill(ctx.impossible, 0)
-        weights, opposite = _both_signs(weights)
-        if normalise:
-            gradients = kernels.outside(problem, ctx.state, opposite)
-        else:
-            gradients = tuple(torch.zeros_like(each) for each in scores)
-        kernels.count(problem, structure, weights, gradients)
-        return None, *gradients
+        refuse_higher_derivatives()
+        _ = ctx.saved_tensors  # raises if one has been changed in place since
+        return None, *differentiate(*ctx.kept, weights)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from ._checks import Lengths, beside, check_scores
+from ._checks import Lengths, beside, check_scores, check_tree_words
 from ._structure import Structure
 
 
@@ -20,9 +20,10 @@ class RuleTree(Structure):
 
     def __init__(self, spans: Tensor, lengths: Lengths = None, *, anchors: Tensor, rules: ArrayLike) -> None:
         check_scores("spans", spans, "[B, T+1, T+1, S]", 4)
+        check_tree_words(spans)
         batch, size, ends, symbols = spans.shape
         table = np.array(rules, dtype=np.int64).reshape(-1, 3)
-        if size != ends or ((table < 0) | (table >= symbols)).any() or (np.diff(table[:, 0]) < 0).any():
+        if size != ends or ((table < 0) | (table >= int(symbols))).any() or (np.diff(table[:, 0]) < 0).any():
             raise ValueError("spans must be square, and rules must hold its symbols, sorted by parent")
         scores = spans, beside(spans, "anchors", anchors, (batch, size, 3, len(table)))
         super().__init__(scores, lengths, size - 1, (batch, max(2 * size - 3, 0), 3), rules=table)

@@ -1,16 +1,20 @@
 """The operations of every structure, derived once from the kernels' verbs."""
 
-import copy
+import operator
 from types import ModuleType
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from .. import kernels
 from ..kernels import Kernels, Problem
-from ._checks import Lengths, checked_lengths, describe, integers, positive
+from ._checks import Lengths, checked_lengths, describe, integers, is_traced, positive, untraceable
+from ._expectations import marginals, precise
 from ._gradients import Evaluate, evaluate
+
+_OPERATORS = torch.ops.spacy_dpstruct  # defined in `_operators`
 
 
 class Structure:
@@ -34,14 +38,16 @@ class Structure:
         """The log of the summed exp-scores of all structures, `[B]`. Differentiable."""
         return self._evaluate(None, normalise=False)
 
-    def marginals(self) -> Tensor:
-        """Each part's probability, in the shape of the first argument. Not differentiable."""
-        if shortcut := getattr(self._kernels(), "marginals", None):
-            return shortcut(self._problem())
-        return self._expectations(self._problem())[1][0]
+    def marginals(self, *, differentiable: bool = False) -> Tensor:
+        """Each part's probability, in the shape of the first argument. It has a gradient only if asked."""
+        if differentiable or is_traced():
+            return _OPERATORS.marginals(*self._operands(differentiable))
+        return marginals(self._kernels(), self._problem())
 
     def argmax(self) -> Tensor:
         """The best structure of each sentence, padded with -1; all -1 where there is none."""
+        if is_traced():
+            return _OPERATORS.argmax(*self._operands(differentiable=False))
         return self._kernels().best(self._problem())
 
     def score(self, structure: Tensor) -> Tensor:
@@ -52,6 +58,7 @@ class Structure:
         """`score(structure) - log_partition()`, `[B]`; -inf if it is illegal. Differentiable."""
         return self._evaluate(self._checked(structure), normalise=True)
 
+    @untraceable
     def kbest(self, k: int) -> tuple[Tensor, Tensor]:
         """The k best distinct structures `[k, B, ...]` and their scores `[k, B]`, best first.
 
@@ -60,6 +67,7 @@ class Structure:
         structures, scores = self._search().kbest(self._name, self._on_host(), self._shape, positive("k", k))
         return structures.to(self._lengths.device), scores.to(self._scores[0].dtype).to(self._lengths.device)
 
+    @untraceable
     def sample(self, n: int, generator: torch.Generator | None = None) -> Tensor:
         """n independent draws for each sentence, `[n, B, ...]`; all -1 where no structure is legal."""
         structures = self._search().sample(
@@ -67,19 +75,24 @@ class Structure:
         )
         return structures.to(self._lengths.device)
 
-    def entropy(self) -> Tensor:
-        """The entropy in nats, `[B]`; zero where no structure is legal. Not differentiable."""
-        problem = self._problem()
-        # The log-partition less the expected score: a small difference of large numbers, so in float64.
-        problem = problem._replace(scores=tuple(each.double() for each in problem.scores))
-        if all(each.dim() > 2 for each in problem.scores):
-            log_partition, expected = self._expected_score(problem)
-        else:
-            # The gradient of a score that sentences share is a sum over them, so each goes alone.
-            results = [self._expected_score(_sentence(problem, at)) for at in range(max(self._shape[0], 1))]
-            log_partition, expected = (torch.cat(each) for each in zip(*results, strict=True))
-        entropy = (log_partition - expected).clamp(min=0).masked_fill(log_partition.isneginf(), 0)
-        return entropy.to(self._scores[0].dtype)
+    def entropy(self, *, differentiable: bool = False) -> Tensor:
+        """The entropy in nats, `[B]`; zero where no structure is legal. It has a gradient only if asked."""
+        own = self._precise(differentiable)
+        log_partition = own.log_partition()
+        entropy = log_partition - own._expectation(own._finite_scores())
+        return self._nats(entropy, log_partition, self._scores[0].dtype)
+
+    def cross_entropy(self, other: Self) -> Tensor:
+        """The mean of `-other.log_prob(x)` over this distribution, `[B]`. Differentiable for both.
+
+        `other` has the same class, shapes, lengths and options. The result is +inf, with zero gradient, where
+        `other` forbids a structure that is legal here, and zero where none is legal here.
+        """
+        return self._divergence(other, relative=False)
+
+    def kl(self, other: Self) -> Tensor:
+        """The KL divergence: `cross_entropy(other)` less the entropy. Differentiable for both."""
+        return self._divergence(other, relative=True)
 
     def restrict(self, allowed: Tensor) -> Self:
         """The distribution over the structures that use only allowed parts.
@@ -97,7 +110,9 @@ class Structure:
 
     def _rescored(self, *scores: Tensor) -> Self:
         """The same sentences and options, with other scores of the same shapes."""
-        twin = copy.copy(self)
+        twin = object.__new__(type(self))
+        twin._name, twin._lengths = self._name, self._lengths
+        twin._shape, twin._options = self._shape, self._options
         twin._scores, twin._detached = tuple(each.contiguous() for each in scores), None
         return twin
 
@@ -133,27 +148,72 @@ class Structure:
             structure = structure.to(self._lengths.device, non_blocking=structure.is_cpu)
         return structure.contiguous()
 
+    def _operands(self, differentiable: bool) -> tuple[Any, ...]:
+        """The first arguments of every operator."""
+        scores = [each if differentiable else each.detach() for each in self._scores]
+        rules = torch.as_tensor(self._options["rules"]) if "rules" in self._options else None
+        single_root, null_label = self._options.get("single_root", True), self._options.get("null_label", -1)
+        return self._name, scores, self._lengths, single_root, null_label, rules
+
     def _evaluate(self, structure: Tensor | None, normalise: bool) -> Tensor:
+        if is_traced():
+            return _OPERATORS.evaluate(*self._operands(differentiable=True), structure, normalise)
         if torch.is_grad_enabled() and any([each.requires_grad for each in self._scores]):
             # Gradients are off inside the node, which is as good as detaching.
             problem = Problem(self._scores, self._lengths, **self._options)
             return Evaluate.apply((self._kernels(), problem, structure, normalise), *self._scores)
         return evaluate(self._kernels(), self._problem(), structure, normalise, keep=False)[0]
 
-    def _expectations(self, problem: Problem) -> tuple[Tensor, tuple[Tensor, ...]]:
-        verbs = self._kernels()
-        log_partition, state = verbs.inside(problem, True)
-        return log_partition, verbs.outside(problem, state, problem.scores[0].new_ones(len(log_partition)))
+    def _precise(self, differentiable: bool) -> Self:
+        """The same in float64, as an entropy is a small difference of large numbers."""
+        twin = self._rescored(*[precise(each if differentiable else each.detach()) for each in self._scores])
+        twin._lengths = self._lengths.to(twin._scores[0].device)
+        return twin
 
-    def _expected_score(self, problem: Problem) -> tuple[Tensor, Tensor]:
-        log_partition, counts = self._expectations(problem)
-        terms = [
-            (count * score).where(count != 0, 0) for count, score in zip(counts, problem.scores, strict=True)
-        ]
-        return log_partition, sum(term.flatten(1).sum(1) if term.dim() > 2 else term.sum() for term in terms)  # type: ignore[return-value]
+    def _finite_scores(self) -> list[Tensor]:
+        return [each.masked_fill(each.isneginf(), 0) for each in self._scores]
 
+    def _expectation(self, values: list[Tensor]) -> Tensor:
+        """The expected sum of `values`, which have the scores' shapes, over a structure's parts; `[B]`."""
+        return _OPERATORS.expectation(*self._operands(differentiable=True), values)
 
-def _sentence(problem: Problem, at: int) -> Problem:
-    # Scores with fewer than three dimensions are shared.
-    scores = tuple(each[at : at + 1] if each.dim() > 2 else each for each in problem.scores)
-    return problem._replace(scores=scores, lengths=problem.lengths[at : at + 1])
+    def _nats(self, values: Tensor, log_partition: Tensor, dtype: torch.dtype) -> Tensor:
+        values = values.clamp(min=0).masked_fill(log_partition.isneginf(), 0)
+        return values.to(dtype).to(self._lengths.device)
+
+    def _divergence(self, other: Self, relative: bool) -> Tensor:
+        self._check_comparable(other)
+        own, theirs = self._precise(differentiable=True), other._precise(differentiable=True)
+        log_partition, their_total, values = (
+            own.log_partition(),
+            theirs.log_partition(),
+            theirs._finite_scores(),
+        )
+        if relative:
+            their_total = their_total - log_partition
+            values = [value - each for value, each in zip(values, own._finite_scores(), strict=True)]
+        result = their_total - own._expectation(values)
+
+        # Marginals may round to zero, so a search tells whether a legal structure has a forbidden part.
+        pairs = zip(own._scores, theirs._scores, strict=True)
+        clashes = own._rescored(
+            *[q.isneginf().double().masked_fill(p.isneginf(), -torch.inf) for p, q in pairs]
+        )
+        infinite = (clashes.score(clashes.argmax()) > 0) & ~result.isnan()
+        dtype = torch.promote_types(self._scores[0].dtype, other._scores[0].dtype)
+        return self._nats(result.masked_fill(infinite, torch.inf), log_partition, dtype)
+
+    def _check_comparable(self, other: Self) -> None:
+        if type(other) is not type(self):
+            raise TypeError(f"other must be a {type(self).__name__}, not {describe(other)}")
+        own, theirs = ([list(scores.shape) for scores in each._scores] for each in (self, other))
+        if own != theirs:
+            raise ValueError(f"other must have scores of the shapes {own}, not {theirs}")
+        if self._lengths.device != other._lengths.device:
+            raise ValueError(f"other is on {other._lengths.device}, but this is on {self._lengths.device}")
+        for name, value in self._options.items():
+            if not (np.array_equal if name == "rules" else operator.eq)(value, other._options[name]):
+                raise ValueError(f"other must have the same {name}")
+        # Reading lengths on a GPU would wait for it.
+        if not is_traced() and self._lengths.is_cpu and not torch.equal(self._lengths, other._lengths):
+            raise ValueError("other must have the same lengths")

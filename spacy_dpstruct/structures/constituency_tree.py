@@ -4,7 +4,7 @@ import operator
 
 from torch import Tensor
 
-from ._checks import Lengths, check_scores
+from ._checks import Lengths, check_scores, check_tree_words
 from ._structure import Structure
 
 
@@ -24,6 +24,7 @@ class ConstituencyTree(Structure):
         batch, size, ends, labels = spans.shape
         if size != ends:
             raise ValueError(f"spans must have shape [B, T+1, T+1, C], not {list(spans.shape)}")
+        check_tree_words(spans)
         if null_label is not None and not 0 <= null_label < labels:
             raise ValueError(f"null_label must lie between 0 and {labels - 1}, not {null_label}")
         null = -1 if null_label is None else operator.index(null_label)

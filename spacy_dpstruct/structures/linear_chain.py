@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..kernels import Problem
-from ._checks import Lengths, beside, check_scores
+from ._checks import Lengths, beside, check_scores, untraceable
 from ._structure import Structure
 
 
@@ -40,6 +40,7 @@ class LinearChain(Structure):
         )
         super().__init__(scores, lengths, words, (batch, words))
 
+    @untraceable
     def conditionals(self, tags: Tensor) -> Tensor:
         """The log-probability of each of `tags` given the one before it, `[B, T]`. Not differentiable.
 

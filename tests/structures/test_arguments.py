@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import zeros
 
-from spacy_dpstruct.structures import ConstituencyTree, DependencyTree, LinearChain, SemiMarkov
+from spacy_dpstruct.structures import ConstituencyTree, DependencyTree, LinearChain, SemiMarkov, SpanningTree
 
 
 def chain(**options):
@@ -37,6 +37,10 @@ def chain(**options):
         (lambda: DependencyTree(zeros(2, 4, 4), [4, 1]), ValueError, "between 0 and 3"),
         (lambda: ConstituencyTree(zeros(2, 3, 4, 1)), ValueError, "spans must have shape"),
         (lambda: ConstituencyTree(zeros(2, 4, 4, 2), null_label=2), ValueError, "null_label"),
+        (lambda: SpanningTree(zeros(2, 3, 4)), ValueError, "arcs must have shape"),
+        (lambda: SpanningTree(zeros(1).expand(1, 2050, 2050)), ValueError, "at most 2,048 words.*2,049"),
+        (lambda: DependencyTree(zeros(1).expand(1, 10**6, 10**6)), ValueError, "at most 2,048 words"),
+        (lambda: ConstituencyTree(zeros(1).expand(1, 10**6, 10**6, 1)), ValueError, "at most 2,048 words"),
     ],
 )
 def test_refusals(call, error, message):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -118,3 +119,14 @@ def test_an_install_that_cannot_be_written_to(tmp_path):
     assert run(blocked) == ["2.0", "0"]
     assert run(tmp_path / "home") == ["2.0", "0"]
     assert run(tmp_path / "home") == ["2.0", "1"]
+
+
+def test_a_large_k_takes_room_only_for_the_result():
+    trees, k = DependencyTree(torch.zeros(1, 5, 5)), 100_000
+    trees.kbest(300)  # loads the kernels
+    tracemalloc.start()
+    structures, scores = trees.kbest(k)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert scores.isfinite().sum() == 30
+    assert peak < 1.5 * (structures.nbytes + 8 * k)

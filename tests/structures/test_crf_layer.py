@@ -81,12 +81,45 @@ def test_unknown_tags_are_refused_unless_masked():
         layer(emissions, tags.where(mask, -100))
 
 
-def test_masked_words_inside_a_sentence_are_skipped():
+@pytest.mark.parametrize(("dtype", "count"), [(torch.uint8, 300), (torch.int8, 200)], ids=str)
+def test_tags_of_a_type_too_narrow_for_the_number_of_tags(dtype, count):
+    layer, emissions, tags = CRF(count), torch.randn(3, 1, count), torch.tensor([[1], [0], [60]])
+    assert layer(emissions, tags.to(dtype)) == layer(emissions, tags)
+
+
+@pytest.mark.parametrize("poison", [torch.inf, torch.nan])
+def test_decoding_refuses_a_counted_emission_that_is_no_score(poison):
+    layer, (emissions, _, mask) = layers()[0], batch()
+    spoilt = emissions.detach().masked_fill(~mask[:, :, None], poison)
+    assert layer.decode(spoilt, mask) == layer.decode(emissions, mask)
+    spoilt[1, 2, 0] = poison
+    for call in layer.decode, layer.argmax, lambda emissions, mask: layer.kbest(emissions, 2, mask):
+        with pytest.raises(ValueError, match=r"sentence 2 .* NaN or \+inf"):
+            call(spoilt, mask)
+
+
+def test_masks_survive_the_meta_device_or_say_why_not():
+    allowed, (emissions, _, mask) = torch.eye(TAGS, dtype=torch.bool), batch()
+    expected = CRF(TAGS, allowed_transitions=allowed)
+    with torch.device("meta"):
+        given = allowed, allowed.tolist(), allowed.numpy(), torch.eye(TAGS, dtype=torch.bool)
+        *built, valueless = (CRF(TAGS, allowed_transitions=each) for each in given)
+    for layer in *built, CRF(TAGS, allowed_transitions=allowed):
+        layer.to_empty(device="cpu").load_state_dict(expected.state_dict())
+        assert_close(layer.marginals(emissions, mask), expected.marginals(emissions, mask))
+    with pytest.raises(ValueError, match="allowed_transitions has no values"):
+        valueless.to_empty(device="cpu").decode(emissions)
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_masked_words_inside_a_sentence_are_skipped(first):
     layer, (emissions, tags, _) = layers()[0], batch()
-    kept = torch.tensor([True, False, True, True, False, True])
+    kept = torch.tensor([first, False, True, True, False, True])
     mask = kept[:, None].expand(-1, 3)
     assert_close(layer(emissions, tags, mask), layer(emissions[kept], tags[kept]))
     assert layer.decode(emissions, mask) == layer.decode(emissions[kept])
+    best = layer.argmax(emissions, mask)
+    assert best[kept].T.tolist() == layer.decode(emissions, mask) and (best[~kept] == -1).all()
     marginals = layer.marginals(emissions, mask)
     assert_close(marginals[kept], layer.marginals(emissions[kept]))
     assert (marginals[~kept] == 0).all()
