@@ -5,10 +5,12 @@ Libraries are imported inside the functions, since every layer may import this m
 """
 
 import contextlib
+import dataclasses
 import functools
 import os
 import pkgutil
 import signal
+import struct
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -48,6 +50,60 @@ def array_attrs(doc: Any) -> tuple[int, ...]:
         return doc._get_array_attrs()
     names = "LENGTH SPACY ORTH NORM TAG HEAD DEP ENT_IOB ENT_TYPE ENT_KB_ID ENT_ID LEMMA MORPH POS SENT_START"
     return tuple(IDS[name] for name in names.split())
+
+
+def describe_by_component(nlp: Any) -> None:
+    """Have a `Language` ask each component for its `spacy_meta`, a dict of fields of its factory's meta.
+
+    spaCy keeps what a component assigns, and its score weights, by factory; ours depend on the target.
+    The patch is a method on this one object. Should spaCy stop calling it, the factory's values hold.
+    """
+    nlp.get_pipe_meta = functools.partial(_get_pipe_meta, nlp)
+
+
+def _get_pipe_meta(nlp: Any, name: str) -> Any:
+    meta = type(nlp).get_pipe_meta(nlp, name)
+    return dataclasses.replace(meta, **getattr(dict(nlp.components).get(name), "spacy_meta", {}))
+
+
+def span_characters(group: Any) -> list[tuple[int, int, int, int, int]]:
+    """The id, knowledge-base id, label, and first and last character offset of each span in a group.
+
+    After `retokenize`, spaCy refuses to hand out a span whose tokens reach past the Doc's end. Only the
+    group's bytes still hold it.
+    """
+    import srsly
+
+    spans: Any = srsly.msgpack_loads(group.to_bytes())
+    try:
+        return [struct.unpack(">QQQ8xll", span) for span in spans["spans"]]
+    except (KeyError, struct.error):
+        return [(span.id, span.kb_id, span.label, span.start_char, span.end_char) for span in group]
+
+
+@functools.cache
+def follow_merging_components(mend: Callable[[Any], Any]) -> None:
+    """Make spaCy's `merge_entities`, `merge_noun_chunks` and `merge_subtokens` call `mend` on their result.
+
+    They leave span groups pointing at the old tokens, and spaCy has no hook on retokenizing.
+    """
+    from spacy.util import registry
+
+    for name in ("merge_entities", "merge_noun_chunks", "merge_subtokens"):
+        if name in registry.factories:
+            registry.factories.register(name, func=_mending_factory(registry.factories.get(name), mend))
+
+
+def _mending_factory(factory: Callable[..., Any], mend: Callable[[Any], Any]) -> Callable[..., Any]:
+    @functools.wraps(factory)  # spaCy checks a config against the signature
+    def make(*arguments: Any, **options: Any) -> Callable[..., Any]:
+        return functools.partial(_then, factory(*arguments, **options), mend)
+
+    return make
+
+
+def _then(component: Callable[..., Any], mend: Callable[[Any], Any], doc: Any, **options: Any) -> Any:
+    return mend(component(doc, **options))
 
 
 # These three make our commands treat --code, overrides and a faulty config exactly as `spacy train` does.

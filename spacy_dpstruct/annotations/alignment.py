@@ -4,7 +4,8 @@ import numpy
 from spacy.attrs import ORTH
 
 from ..models.rows import Bools, Ints, offsets_of
-from .parts import Known, Note, Parts, count_within
+from .constraints import Constraints, Note
+from .parts import Parts, count_within
 from .words import Words
 
 
@@ -43,7 +44,7 @@ class Alignment:
         projected[self.containing(numpy.flatnonzero(starts))] = True
         return projected
 
-    def project(self, known: Known, *, spans: bool) -> Known:
+    def project(self, known: Constraints, *, spans: bool) -> Constraints:
         """A span needs both its edges in the predicted words; a tag or an arc needs its words whole."""
         if self.same:
             return known
@@ -56,7 +57,7 @@ class Alignment:
                 self.containing(moved["first"]),
                 self.containing(moved["second"]),
             )
-        return Known(parts, complete, wrong, known.notes)
+        return Constraints(parts, complete, wrong, known.notes)
 
     def _is_whole(self, reference_words: Ints) -> Bools:
         return self._is_edge(reference_words) & (

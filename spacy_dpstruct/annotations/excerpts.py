@@ -9,6 +9,7 @@ from typing import Any
 from spacy.tokens import Doc, Span, SpanGroup
 
 from .._compat import array_attrs
+from .confidences import consolidate
 from ..roles import AUTHOR, PREDICATE, is_frame_key
 
 
@@ -44,6 +45,7 @@ def excerpts(doc: Doc, cuts: list[int]) -> Iterator[Doc]:
             if len(scores := group.attrs.get("scores", ())) == len(group):
                 kept["scores"] = [scores[index] for index, _ in own]
             part.spans[key] = SpanGroup(part, name=key, spans=spans, attrs=kept)
+        consolidate(part)
         yield part
 
 

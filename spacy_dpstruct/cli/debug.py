@@ -22,7 +22,7 @@ def debug(
 
     Takes the overrides of `spacy train`, such as --paths.train and --paths.dev.
     """
-    from ..annotations.parts import Note
+    from ..annotations.constraints import Note
     from ..evaluation.audit import Audit
     from ..evaluation.pipelines import our_components
 

@@ -21,7 +21,7 @@ def weights(
     code: Code = None,
 ) -> None:
     """List the heaviest transitions of each crf_tagger, and the heaviest features of a sparse one."""
-    from ..components.crf_tagger import CRFTagger
+    from ..components.taggers import CRFTagger
     from ..evaluation.inspection import heaviest_weights
 
     import_code(code)

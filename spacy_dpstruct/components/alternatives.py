@@ -1,9 +1,67 @@
-"""The best analyses of several independent sentences together."""
+"""Beyond the best analysis: the k best, and the entropy of them all."""
 
 import heapq
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy
+import torch
+from spacy.tokens import Doc, Span
+
+from ..annotations.excerpts import excerpt
+from ..annotations.parts import Parts, joined
+from ..annotations.words import Words
+from ..tasks.chunks import ChunkedDocs
+from .batches import encode
+from .decoding import refuse_impossible, scored_batches
+
+if TYPE_CHECKING:
+    from .pipe import StructuredPipe
 
 T = TypeVar("T")
+
+
+@torch.no_grad()
+def kbest(pipe: "StructuredPipe", sentence: Doc | Span, k: int) -> list[tuple[Doc, float]]:
+    if not isinstance(sentence, Doc | Span):
+        raise TypeError(f"kbest takes a Doc or a Span, such as nlp(text), not {type(sentence).__name__}.")
+    if k < 1:
+        raise ValueError(f"k must be at least 1, not {k}.")
+    span = sentence[:] if isinstance(sentence, Doc) else sentence
+    doc = sentence if isinstance(sentence, Doc) else excerpt(span)
+    docs = pipe.read_presets([doc])
+    options: list[list[tuple[float, Parts]]] = []
+    for scored in scored_batches(pipe, docs, encode(pipe, Words([span.doc]))[span.start : span.end]):
+        results, scores = scored.structure.kbest(k)
+        exists = scores > -torch.inf
+        refuse_impossible(pipe, docs, scored.chosen, (~exists[0]).cpu().numpy())
+        counts = exists.sum(0).tolist()
+        results, scores, exists = (each[: max(counts)] for each in (results, scores, exists))
+        log_probs = (scores - scored.structure.log_partition()).clamp(max=0.0).tolist()
+        results = torch.where(exists.view(*exists.shape, *[1] * (results.ndim - 2)), results, results[0])
+        ranks = [docs.chunks.out_of_rows(pipe.task.parts(scored, result), scored.chosen) for result in results]
+        for row, count in enumerate(counts):
+            options.append([(log_probs[r][row], ranks[r][ranks[r]["row"] == row]) for r in range(count)])
+    analyses = []
+    for log_prob, found in best_combinations(options, k):
+        (copy,) = pipe.annotated([doc.copy()], pipe.assemble(docs, joined(found).copy()))
+        analyses.append((copy, float(numpy.exp(log_prob))))
+    return analyses
+
+
+def sentence_entropies(pipe: "StructuredPipe", doc: Doc) -> list[tuple[Span, float]]:
+    docs = pipe.read_presets([doc])
+    firsts = numpy.flatnonzero(docs.chunks.sentence_starts)
+    totals = numpy.add.reduceat(chunk_entropies(pipe, docs), docs.chunks.of_word[firsts]).clip(min=0.0)
+    edges = [0, *docs.words.tokens[firsts[1:]].tolist(), len(doc)]
+    return [(doc[edges[i] : edges[i + 1]], total) for i, total in enumerate(totals.tolist())]
+
+
+@torch.no_grad()
+def chunk_entropies(pipe: "StructuredPipe", docs: ChunkedDocs) -> numpy.ndarray:
+    entropies = numpy.zeros(len(docs.chunks))
+    for scored in scored_batches(pipe, docs, encode(pipe, docs.words)):
+        entropies[scored.chosen] = scored.structure.entropy().tolist()
+    return entropies
 
 
 def best_combinations(options: list[list[tuple[float, T]]], k: int) -> list[tuple[float, list[T]]]:

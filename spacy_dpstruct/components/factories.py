@@ -1,19 +1,14 @@
-"""The four components as spaCy factories, with their default configs."""
+"""The components as spaCy factories, with their default configs.
+
+spaCy imports this module whenever it makes a `Language`, so it imports a component only to build one.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 from spacy.language import Language
+from spacy.pipeline import TrainablePipe
 from thinc.api import Model
-
-from .cky_parser import CKYParser
-from .crf_tagger import CRFTagger
-from .eisner_parser import EisnerParser
-from .role_labeller import RoleLabeller
-from .rule_parser import RuleParser
-from .semicrf_segmenter import SemiCRFSegmenter
-from .settings import Settings
-from .word_segmenter import WordSegmenter
 
 
 def _defaults(scorer: str, *, depth: int, max_length: int, **others: Any) -> dict[str, Any]:
@@ -43,12 +38,10 @@ def _span_weights(*names: str) -> dict[str, float | None]:
     return {f"{name}_{key}": 1.0 if key == "f" else None for name in names for key in ("f", "p", "r")}
 
 
-def _kind(name: str, target: str, *kinds: Any) -> Any:
-    for kind in kinds:
-        if target in kind.targets:
-            return kind
-    choices = ", ".join(choice for kind in kinds for choice in kind.targets)
-    raise ValueError(f"The target of {name!r} must be one of {choices}, not {target!r}.")
+def _build(factory: str, arguments: dict[str, Any]) -> TrainablePipe:
+    from .building import build
+
+    return build(factory, **arguments)
 
 
 _FLAT: dict[str, Any] = {
@@ -63,7 +56,7 @@ _FLAT: dict[str, Any] = {
     "crf_tagger",
     assigns=["token.tag"],
     default_config=_defaults("TagScorer", depth=1, target="tag", **_FLAT),
-    # Weights cannot depend on the target, and a score that is absent counts as nothing.
+    # Those of all targets, for a sourced component. One that is built here gets its own target's.
     default_score_weights={"tag_acc": 1.0, "pos_acc": 1.0, "morph_acc": 1.0}
     | _span_weights("sents", "ents", "spans_sc", "roles"),
 )
@@ -83,11 +76,8 @@ def make_crf_tagger(
     scorer: Callable | None,
     loss: str = "likelihood",
     decoding: str = "best",
-) -> CRFTagger:
-    settings = Settings.among(locals())
-    return _kind(name, target, CRFTagger, RoleLabeller)(
-        nlp.vocab, model, name, settings, target=target, spans_key=spans_key, scorer=scorer
-    )
+) -> TrainablePipe:
+    return _build("crf_tagger", locals())
 
 
 @Language.factory(
@@ -116,20 +106,8 @@ def make_semicrf_segmenter(
     word_labels: str | None = None,
     loss: str = "likelihood",
     decoding: str = "best",
-) -> SemiCRFSegmenter:
-    settings = Settings.among(locals())
-    if word_labels is not None and target != "words":
-        raise ValueError("word_labels applies only to the target words.")
-    return _kind(name, target, SemiCRFSegmenter, WordSegmenter)(
-        nlp.vocab,
-        model,
-        name,
-        settings,
-        target=target,
-        spans_key=(word_labels or "") if target == "words" else spans_key,
-        scorer=scorer,
-        max_width=max_width,
-    )
+) -> TrainablePipe:
+    return _build("semicrf_segmenter", locals())
 
 
 @Language.factory(
@@ -151,11 +129,30 @@ def make_eisner_parser(
     loss: str = "likelihood",
     decoding: str = "best",
     pseudo_projective: bool = False,
-) -> EisnerParser:
-    settings = Settings.among(locals())
-    return EisnerParser(
-        nlp.vocab, model, name, settings, target="heads", scorer=scorer, pseudo_projective=pseudo_projective
-    )
+) -> TrainablePipe:
+    return _build("eisner_parser", locals())
+
+
+@Language.factory(
+    "mst_parser",
+    assigns=["token.head", "token.dep", "token.is_sent_start", "doc.sents"],
+    default_config=_defaults("BiaffineArcScorer", depth=2, max_length=250),
+    default_score_weights={"dep_uas": 0.5, "dep_las": 0.5},
+)
+def make_mst_parser(
+    nlp: Language,
+    name: str,
+    model: Model,
+    overwrite: bool,
+    confidence: bool,
+    temperature: float,
+    max_length: int,
+    max_cells: int,
+    scorer: Callable | None,
+    loss: str = "likelihood",
+    decoding: str = "best",
+) -> TrainablePipe:
+    return _build("mst_parser", locals())
 
 
 @Language.factory(
@@ -180,7 +177,5 @@ def make_cky_parser(
     scorer: Callable | None,
     loss: str = "likelihood",
     decoding: str = "best",
-) -> CKYParser:
-    settings = Settings.among(locals())
-    kind = RuleParser if model.get_ref("scorer").name == "RuleScorer" else CKYParser
-    return kind(nlp.vocab, model, name, settings, target="trees", spans_key=spans_key, scorer=scorer)
+) -> TrainablePipe:
+    return _build("cky_parser", locals())

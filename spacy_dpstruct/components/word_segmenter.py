@@ -1,7 +1,4 @@
-"""`semicrf_segmenter` with the target "words". It has no "outside", and returns new Docs.
-
-Here `Known.complete` marks the tokens that start a word, and a part is a run that no word boundary cuts.
-"""
+"""`semicrf_segmenter` with the target "words"."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -12,27 +9,33 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import minibatch
 
-from ..annotations import records
+from ..annotations import confidences
+from ..annotations.constraints import Constraints
 from ..annotations.merging import merged
-from ..annotations.parts import PART, Known, Note, Parts, covered, in_order, make_parts
+from ..annotations.parts import Parts, covered, in_order, make_parts
 from ..annotations.targets.words import Segmentation
 from ..annotations.words import Words
-from ..models.batch import SentenceBatch, SequenceScores
 from ..models.features.phrases import Phrases, read_phrases
-from ..models.rows import Bools, cut_evenly
-from ..structures import SemiMarkov
-from ..tasks.boundaries import known_boundaries
-from ..tasks.chunks import Evidence, Pieces
-from .base import Prediction
-from .charted import Batch
-from .semicrf_segmenter import SemiCRFSegmenter
+from ..models.rows import cut_evenly
+from ..tasks.chunks import ChunkedDocs, Chunks
+from ..tasks.labels import Labels
+from ..tasks.segments import WordTask
+from ..tasks.word_boundaries import known_boundaries
+from .decoding import Prediction
+from .taggers import SemiCRFSegmenter
 
 
 class WordSegmenter(SemiCRFSegmenter):
-    targets = ("words",)
-    _first_label, _has_null = 0, False
-    _target: Segmentation
-    _dictionary: Phrases
+    """A semi-Markov CRF that divides characters into words. Calling it returns a new Doc."""
+
+    target: Segmentation
+
+    def make_task(self, labels: Labels) -> WordTask:
+        return WordTask(self.target, labels, self.settings, self.max_width)
+
+    def refresh_task(self) -> None:
+        super().refresh_task()
+        self._dictionary = Phrases(self.cfg.get("dictionary", ()))
 
     def add_words(self, words: Iterable[str]) -> None:
         """Add to the dictionary, whose entries are kept whole. It is saved with the component."""
@@ -61,26 +64,8 @@ class WordSegmenter(SemiCRFSegmenter):
                 "tokenizer of characters, gold_words = false in the reader, and a corpus with known spaces."
             )
 
-    def _index_labels(self) -> None:
-        super()._index_labels()
-        self._dictionary = Phrases(self.cfg.get("dictionary", ()))
-
-    def _widest_in(self, words: Words, gold: Known) -> int:
-        return int(words.of_words("LENGTH").max(initial=0))
-
-    def _fit(self, known: Known, pieces: Pieces) -> None:
-        known.complete[:] = False
-        edges = numpy.concatenate([known.parts["first"], known.parts["second"]])
-        known.complete[edges[edges < len(known.complete)]] = True
-        self._fit_presets(known, pieces)
-
-    def _fit_presets(self, known: Known, pieces: Pieces) -> None:
-        widths = known.parts["second"] - known.parts["first"]
-        known.drop(widths > (self.max_width or numpy.inf), Note.TOO_WIDE, spans=False)
-        known.drop(pieces.crossed_by(*self._target.extent(known.parts)), Note.CROSSES_SENTENCE, spans=False)
-
-    def _presets(self, docs: list[Doc]) -> Batch:
-        if any(records.has_layer(doc, self._target.layer) for doc in docs):
+    def read_presets(self, docs: list[Doc]) -> ChunkedDocs:
+        if any(confidences.has_layer(doc, self.target.layer) for doc in docs):
             raise ValueError(
                 f"{self.name!r} reads characters, but this Doc is in words: pass nlp.make_doc(text)."
             )
@@ -94,39 +79,17 @@ class WordSegmenter(SemiCRFSegmenter):
         starts, ends, source = cut_evenly(runs["first"], widths, self.max_width or 1)
         edges = numpy.stack([starts, ends])[:, (ends - starts) < widths[source]]
         breaks[edges[edges < len(words)]] = True
-        known = Known(make_parts(starts, ends), breaks)
-        pieces = Pieces(self._sentence_starts(words, known), self._settings.max_length)
-        self._fit_presets(known, pieces)
-        return Batch(words, pieces, known, runs)
+        constraints = Constraints(make_parts(starts, ends), breaks)
+        chunks = Chunks(self.task.sentence_starts(words, constraints), self.settings.max_length)
+        self.task.drop_unrepresentable(constraints, chunks, is_gold=False)
+        return ChunkedDocs(words, chunks, constraints, runs)
 
-    def _structure(self, scores: SequenceScores, chart: SentenceBatch) -> SemiMarkov:
-        segments, transitions, start, end = scores
-        return SemiMarkov(segments, transitions, chart.lengths_tensor, start=start, end=end)
-
-    def _given(self, scores: SequenceScores, chart: SentenceBatch, evidence: Evidence) -> SemiMarkov:
-        width, parts = scores.parts.shape[2], evidence.parts
-
-        def ahead(flags: Bools) -> Bools:
-            """[B, T, W]: the flag of the token after each segment."""
-            padded = numpy.pad(flags[:, 1:], [(0, 0), (0, width)])
-            return numpy.lib.stride_tricks.sliding_window_view(padded, width, axis=1)
-
-        glued = numpy.zeros_like(evidence.complete)
-        inner = covered(parts["first"] + 1, parts["second"])
-        glued[parts["sentence"].repeat(parts["second"] - parts["first"] - 1), inner] = True
-        allowed = ~glued[..., None] & ~ahead(glued)
-        allowed[..., 1:] &= ~numpy.logical_or.accumulate(ahead(evidence.complete), axis=2)[..., :-1]
-        allowed = allowed[..., None].repeat(len(self._labels), axis=3)
-        *cells, labels = self._cells_of(parts[self._labels.numbers(parts["label"]) >= 0])
-        allowed[tuple(cells)] &= labels[:, None] == numpy.arange(len(self._labels))
-        return self._structure(scores, chart).restrict(chart.tensor(allowed))
-
-    def _prediction(self, batch: Batch, found: list[Parts]) -> Prediction:
-        parts = in_order(numpy.concatenate([make_parts(), *found], dtype=PART))
-        loose = numpy.isin(parts["first"], covered(batch.held["first"] + 1, batch.held["second"]))
+    def assemble(self, docs: ChunkedDocs, parts: Parts) -> Prediction:
+        parts = in_order(parts)
+        loose = numpy.isin(parts["first"], covered(docs.presets["first"] + 1, docs.presets["second"]))
         parts = parts[~loose]
-        parts["second"] = numpy.append(parts["first"], len(batch.words))[1:]
-        return Prediction(batch.words, parts, batch.pieces.sentence_starts)
+        parts["second"] = numpy.append(parts["first"], len(docs.words))[1:]
+        return Prediction(docs.words, parts, docs.chunks.sentence_starts)
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]), doc)
@@ -135,9 +98,9 @@ class WordSegmenter(SemiCRFSegmenter):
         for docs in minibatch(stream, size=batch_size):
             try:
                 # The model reads characters, so a Doc that it has divided already stays as it is.
-                is_raw = [not records.has_layer(doc, self._target.layer) for doc in docs]
+                is_raw = [not confidences.has_layer(doc, self.target.layer) for doc in docs]
                 raw = [doc for doc, wanted in zip(docs, is_raw, strict=True) if wanted]
-                done = iter(self._annotated(raw, self.predict(raw)))
+                done = iter(self.annotated(raw, self.predict(raw)))
                 yield from [next(done) if wanted else doc for doc, wanted in zip(docs, is_raw, strict=True)]
             except Exception as error:
                 self.get_error_handler()(self.name, self, docs, error)
@@ -149,7 +112,7 @@ class WordSegmenter(SemiCRFSegmenter):
         if prediction is not None:
             self._write_tags(docs, prediction.parts)
 
-    def _annotated(self, docs: list[Doc], prediction: Prediction | None) -> list[Doc]:
+    def annotated(self, docs: list[Doc], prediction: Prediction | None) -> list[Doc]:
         if prediction is None:
             return docs
         words = Words(docs)
@@ -157,13 +120,13 @@ class WordSegmenter(SemiCRFSegmenter):
         parts = prediction.parts.copy()
         parts["first"] = numpy.arange(len(parts))
         parts["second"] = parts["first"] + 1
-        records.record(self.name, self._target, Words(new), parts)
+        confidences.record(self.name, self.target, Words(new), parts)
         self._write_tags(new, parts)
         return new
 
     def _write_tags(self, docs: list[Doc], parts: Parts) -> None:
-        if (tags := self._target.tags) is not None:
+        if (tags := self.target.tags) is not None:
             words, parts = Words(docs), parts.copy()
             parts["first"] = parts["second"] = numpy.arange(len(parts))
-            records.record(self.name, tags, words, parts)
+            confidences.record(self.name, tags, words, parts)
             tags.write(words, parts, numpy.zeros(0, dtype=bool), overwrite=True)

@@ -8,9 +8,9 @@ from spacy.language import Language
 from spacy.training import Example
 
 from ..annotations.alignment import Alignment
-from ..annotations.parts import Note
+from ..annotations.constraints import Note
 from ..annotations.words import Words
-from ..components.base import StructuredPipe
+from ..components.pipe import StructuredPipe
 
 
 @dataclass
@@ -24,21 +24,21 @@ class Audit:
     notes: Counter[Note] = field(default_factory=Counter)
 
     def add(self, nlp: Language, pipe: StructuredPipe, examples: list[Example]) -> None:
-        batch, informed = pipe._gold(examples)
-        lengths = numpy.diff(numpy.flatnonzero(batch.pieces.sentence_starts), append=len(batch.words))
-        sentence_of_piece = numpy.cumsum(batch.pieces.sentence_starts)[batch.pieces.starts]
-        self.words += len(batch.words)
+        docs, annotated, *_ = pipe.read_gold(examples)
+        lengths = numpy.diff(numpy.flatnonzero(docs.chunks.sentence_starts), append=len(docs.words))
+        sentence_of_chunk = numpy.cumsum(docs.chunks.sentence_starts)[docs.chunks.starts]
+        self.words += len(docs.words)
         self.sentences += len(lengths)
         self.longest = max(self.longest, int(lengths.max(initial=0)))
-        self.without_gold += len(lengths) - len(set(sentence_of_piece[informed].tolist()))
-        self.notes += batch.known.notes
+        self.without_gold += len(lengths) - len(set(sentence_of_chunk[annotated].tolist()))
+        self.notes += docs.constraints.notes
 
         reference = Words([example.reference for example in examples])
-        gold = pipe._target.read(reference)
+        gold = pipe.target.read(reference)
         self.labels.update(nlp.vocab.strings[key] for key in gold.parts["label"].tolist() if key)
         # The reader may hand over the corpus's own tokens, but users' text goes through the tokenizer.
         tokenized = Words(
             [doc if doc.has_unknown_spaces else nlp.make_doc(doc.text) for doc in reference.docs]
         )
-        notes = Alignment(tokenized, reference).project(gold, spans=pipe._target.spans).notes
+        notes = Alignment(tokenized, reference).project(gold, spans=pipe.target.spans).notes
         self.lost_to_tokenizer += notes[Note.MISALIGNED]

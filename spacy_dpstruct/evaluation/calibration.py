@@ -1,6 +1,5 @@
 """How far confidences can be trusted, and the temperature that makes them most trustworthy."""
 
-import dataclasses
 import math
 from collections import Counter
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from spacy.training import Example
 from spacy.util import minibatch
 
 from ..annotations.parts import Parts
-from ..components.base import StructuredPipe
+from ..components.pipe import StructuredPipe
 from ..models.rows import Bools
 from .comparison import Comparison
 
@@ -37,12 +36,12 @@ def _verdicts(comparison: Comparison, parts: Parts) -> tuple[Bools, Bools]:
 
 def reliability(pipe: StructuredPipe, examples: list[Example]) -> dict[str, Any] | None:
     """Expected calibration error of the annotated examples, over ten bins of equal count."""
-    comparison = Comparison(examples, pipe._target)
-    parts = pipe._predicted(comparison.predicted)
-    if pipe._target.layer == "sents":  # that a Doc starts a sentence is no prediction
+    comparison = Comparison(examples, pipe.target)
+    parts = pipe.own_parts(comparison.predicted)
+    if pipe.target.layer == "sents":  # that a Doc starts a sentence is no prediction
         parts = parts[~numpy.isin(parts["first"], comparison.predicted.firsts)]
     judged, right = _verdicts(comparison, parts)
-    confidence = parts["labelled"][judged]
+    confidence = parts["confidence"][judged]
     if not len(confidence) or numpy.isnan(confidence).any():
         return None
     groups = numpy.array_split(numpy.argsort(confidence, kind="stable"), min(_BINS, len(confidence)))
@@ -66,7 +65,7 @@ def fit_temperature(pipe: StructuredPipe, examples: list[Example], step_done: Ca
     """
     if pipe.cfg.get("idle"):
         return False
-    settings, before = pipe._settings, pipe.cfg.copy()
+    had_confidence, before = pipe.settings.confidence, pipe.cfg.copy()
     batches = list(minibatch(examples, 256))
     outcomes: set[bool] = set()
 
@@ -76,19 +75,19 @@ def fit_temperature(pipe: StructuredPipe, examples: list[Example], step_done: Ca
         for batch in batches:
             prediction = pipe.predict([example.predicted for example in batch])
             assert prediction is not None
-            parts = prediction.parts[~prediction.parts["held"]]
-            comparison = Comparison(batch, pipe._target)
+            parts = prediction.parts[~prediction.parts["preset"]]
+            comparison = Comparison(batch, pipe.target)
             judged, right = _verdicts(comparison, parts)
             outcomes.update(right.tolist())
-            total += _log_loss(parts["labelled"][judged], right)
+            total += _log_loss(parts["confidence"][judged], right)
         step_done()
         return total
 
-    pipe._settings = dataclasses.replace(settings, confidence=True)
+    pipe.settings.confidence = True
     try:
         best = _golden_section(loss, math.log(_LOWEST), math.log(_HIGHEST))
     finally:
-        pipe._settings, pipe.cfg = settings, before
+        pipe.settings.confidence, pipe.cfg = had_confidence, before
     if len(outcomes) == 2:
         pipe.temperature = round(math.exp(best), 3)
     return len(outcomes) == 2

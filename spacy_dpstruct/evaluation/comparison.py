@@ -7,7 +7,8 @@ import numpy
 from spacy.training import Example
 
 from ..annotations.alignment import Alignment
-from ..annotations.parts import Known, Parts, count_within
+from ..annotations.constraints import Constraints
+from ..annotations.parts import Parts, count_within
 from ..annotations.targets import Target
 from ..annotations.words import Words
 from ..models.rows import Bools, Ints
@@ -27,13 +28,13 @@ class Comparison:
         self.predicted = Words([example.predicted for example in examples])
         self.reference = Words([example.reference for example in examples])
         self.alignment = Alignment(self.predicted, self.reference)
-        self.gold: Known = target.read(self.reference)
+        self.gold: Constraints = target.read(self.reference)
 
     def items(self, parts: Parts, line: Ints, words: Words) -> list[Item]:
         """line: where each word starts, and the last one ends."""
         first, second = parts["first"], parts["second"]
         edges = [first, second] if self.target.spans else [first, first + 1, second, second + 1]
-        edges += [parts["sentence"]] if self.target.anchored else []
+        edges += [parts["predicate"]] if self.target.has_predicates else []
         places = zip(*(line[edge].tolist() for edge in edges), strict=True)
         strings = words.docs[0].vocab.strings
         return [Item(place, strings[key]) for place, key in zip(places, parts["label"].tolist(), strict=True)]

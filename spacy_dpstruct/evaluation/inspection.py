@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy
 import torch
 
-from ..components.crf_tagger import CRFTagger
+from ..components.taggers import CRFTagger
 from ..models.features.feature_table import FeatureTable
 from ..models.score.sparse_scorer import step_columns
 from ..tasks import biluo
@@ -20,10 +20,10 @@ class Weight(NamedTuple):
 
 def heaviest_weights(pipe: CRFTagger, count: int) -> dict[str, list[Weight]]:
     """Each kind of weight that the tagger has, largest first, whatever the sign."""
-    module, names = pipe._shim.module, list(pipe.labels)
+    module, names = pipe.shim.module, list(pipe.labels)
     module = getattr(module, "tags", module)
     legal = numpy.ones((len(names), len(names)), dtype=bool)
-    if pipe._target.spans:
+    if pipe.target.spans:
         names = ["O", *(f"{role}-{label}" for label in names for role in "BILU")]
         legal = biluo.penalties(len(pipe.labels), torch.device("cpu"))[0].numpy() == 0
     steps = [

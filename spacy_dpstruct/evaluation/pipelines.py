@@ -12,7 +12,7 @@ from spacy.scorer import Scorer
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ..components.base import StructuredPipe
+from ..components.pipe import StructuredPipe
 from ..progress import progress
 from ..training.corpus import cut, read_docs, unannotated
 from ..training.given import checked_given, copy_given
@@ -25,7 +25,7 @@ def our_components(nlp: Language) -> list[StructuredPipe]:
 
 def finds_words(nlp: Language) -> bool:
     """A word segmenter reads characters, so it cannot be given gold words."""
-    return any(pipe._target.layer == "words" for pipe in our_components(nlp))
+    return any(pipe.target.layer == "words" for pipe in our_components(nlp))
 
 
 def read_examples(

@@ -31,12 +31,12 @@ def make_scorer() -> Callable[..., Scores]:
     return score
 
 
-def score(examples: Iterable[Example], *, target: str, spans_key: str = "", **_: Any) -> Scores:
+def score(examples: Iterable[Example], *, target: str, spans_key: str = "", word_labels: str | None = None, **_: Any) -> Scores:
     """A score is None where the gold lacks the annotation."""
     examples = list(examples)
     if not examples:
         return {}
-    comparison = Comparison(examples, make_target(target, spans_key))
+    comparison = Comparison(examples, make_target(target, spans_key, word_labels))
     if target == "sents":
         return _precision_recall("sents", *_sentences(comparison))
     gold = comparison.gold_items()
@@ -49,7 +49,7 @@ def score(examples: Iterable[Example], *, target: str, spans_key: str = "", **_:
         divided = _precision_recall(
             "words", [item.place for item in predicted], [item.place for item in gold]
         )
-        return divided | (score(examples, target=spans_key) if spans_key else {})
+        return divided | (score(examples, target=word_labels) if word_labels else {})
     if target == "roles":
         predicted, gold = _as_arguments(predicted), _as_arguments(gold)
     if target == "trees":

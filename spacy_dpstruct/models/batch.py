@@ -15,7 +15,7 @@ Column = Callable[[str], Texts]
 
 
 def _no_column(name: str) -> Texts:
-    raise ValueError(f"This chart was made without its words, so it has no column {name!r}.")
+    raise ValueError(f"This batch was made without its words, so it has no column {name!r}.")
 
 
 class SentenceBatch:

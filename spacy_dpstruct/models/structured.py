@@ -1,8 +1,8 @@
-"""The model of every component: an encoder, and a scorer that the component calls once a chart."""
+"""The model of every component: an encoder, and a scorer that the component calls for each batch."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, Literal
 
 import torch
 from spacy.tokens import Doc
@@ -34,13 +34,30 @@ def build_structured_model(
     )
 
 
-def scorer_layer(module: Callable[..., nn.Module], **options: Any) -> Model:
-    """A scorer from a torch module that takes `inputs`, `outputs` and the options as keywords.
+class Scorer(nn.Module):
+    """A module from word vectors [words, inputs] and their `SentenceBatch` to the scores of parts."""
 
-    The module is called with word vectors [words, inputs] and their `SentenceBatch`. If it needs far
-    more memory than its scores do, `cells(length)` says how much, in their units.
-    """
-    return torch_layer(module.__name__, _score, ModuleShim(functools.partial(module, **options)))
+    # "rules" are `RuleScores`; "roles" are tags' scores that depend on `SentenceBatch.predicates`.
+    offers: ClassVar[Literal["parts", "rules", "roles"]] = "parts"
+
+    def cells(self, length: int) -> int | None:
+        """The memory that one sentence takes, counted in scores, if that is far more than its scores."""
+        return None
+
+    def estimate(self, sentences: Iterable[tuple[list[str], list[int]]]) -> None:
+        """Learn by counting, before training, from each sentence's words and tags."""
+
+
+def scorer_layer(module: type[Scorer], **options: Any) -> Model:
+    """A Thinc layer around a scorer that takes `inputs`, `outputs` and the options as keywords."""
+    layer = torch_layer(module.__name__, _score, ModuleShim(functools.partial(module, **options)))
+    layer.attrs["offers"] = module.offers
+    return layer
+
+
+def offered_by(model: Model) -> str:
+    """What the scorer of a component's model `offers`."""
+    return model.get_ref("scorer").attrs["offers"]
 
 
 def _score(model: Model, inputs: tuple[Any, ...], is_train: bool) -> tuple[Any, None]:

@@ -7,26 +7,20 @@ from typing import NamedTuple
 
 import numpy
 
-from ..annotations.parts import Known, Parts
+from ..annotations.constraints import Constraints
+from ..annotations.parts import Parts
+from ..annotations.words import Words
 from ..models.batch import SentenceBatch
 from ..models.rows import Bools, Ints, cut_evenly, ranges
 
-_SMALL_CHART = 2**15  # below this many cells, padding costs less than another call
+_SMALL_BATCH = 2**15  # below this many cells, padding costs less than another call
 
 
-class Evidence(NamedTuple):
-    """What is `Known`, for the sentences of one chart."""
+class Chunks:
+    """The stretches of words that are decoded independently: sentences, or equal cuts of an overlong one.
 
-    parts: Parts
-    complete: Bools  # [B, T]
-    wrong: Parts
-
-    def __bool__(self) -> bool:
-        return bool(len(self.parts) or len(self.wrong) or self.complete.any())
-
-
-class Pieces:
-    """The stretches of words that are decoded independently: sentences, or equal cuts of an overlong one."""
+    `starts`, `ends` and `lengths` are [chunks]. A `SentenceBatch` has a row for each of some chosen chunks.
+    """
 
     def __init__(self, sentence_starts: Bools, max_length: int) -> None:
         self.sentence_starts = sentence_starts
@@ -38,22 +32,23 @@ class Pieces:
             self.starts, self.ends, _ = cut_evenly(self.starts, self.ends - self.starts, max_length)
         self.lengths = self.ends - self.starts
 
+    def __len__(self) -> int:
+        return len(self.starts)
+
     @functools.cached_property
     def of_word(self) -> Ints:
-        return numpy.arange(len(self.starts)).repeat(self.lengths)
+        return numpy.arange(len(self)).repeat(self.lengths)
 
     def crossed_by(self, starts: Ints, ends: Ints) -> Bools:
         return self.of_word[starts] != self.of_word[ends - 1]
 
-    def informed_by(self, known: Known) -> Ints:
-        """The pieces about which anything is known."""
-        words = [known.parts["first"], known.wrong["first"], numpy.flatnonzero(known.complete)]
+    def constrained_by(self, constraints: Constraints) -> Ints:
+        """The chunks about which anything is known."""
+        words = [constraints.parts["first"], constraints.wrong["first"], constraints.complete.nonzero()[0]]
         return numpy.unique(self.of_word[numpy.concatenate(words)])
 
-    def batches(
-        self, chosen: Ints, cells: Callable[[int], int], max_cells: int, *, tight: bool
-    ) -> Iterator[Ints]:
-        """Groups of pieces of like length. `tight` also ends a large group where the lengths have halved."""
+    def batches(self, chosen: Ints, cells: Callable[[int], int], max_cells: int, *, tight: bool) -> Iterator[Ints]:
+        """Groups of chunks of like length. `tight` also ends a large group where the lengths have halved."""
         order = chosen[numpy.argsort(-self.lengths[chosen], kind="stable")]
         negated = -self.lengths[order]
         done = 0
@@ -62,34 +57,50 @@ class Pieces:
             count = max_cells // cells(longest)
             if tight:
                 alike = int(numpy.searchsorted(negated, -(longest // 2))) - done
-                count = min(count, max(alike, _SMALL_CHART // cells(longest)))
+                count = min(count, max(alike, _SMALL_BATCH // cells(longest)))
             yield order[done : done + max(count, 1)]
             done += max(count, 1)
 
-    def words(self, batch: Ints) -> Ints:
-        return ranges(self.starts[batch], self.lengths[batch])
+    def words(self, chosen: Ints) -> Ints:
+        return ranges(self.starts[chosen], self.lengths[chosen])
 
-    def evidence(self, known: Known, batch: Ints, chart: SentenceBatch) -> Evidence:
-        complete = chart.mask
-        complete[complete] = known.complete[self.words(batch)]
-        return Evidence(self._into_chart(known.parts, batch), complete, self._into_chart(known.wrong, batch))
+    def constraints_in(self, constraints: Constraints, chosen: Ints, batch: SentenceBatch) -> Constraints:
+        """The constraints on the chosen chunks, by row of their batch."""
+        complete = batch.mask
+        complete[complete] = constraints.complete[self.words(chosen)]
+        parts, wrong = self.into_rows(constraints.parts, chosen), self.into_rows(constraints.wrong, chosen)
+        return Constraints(parts, complete, wrong)
 
-    def _into_chart(self, parts: Parts, batch: Ints) -> Parts:
+    def into_rows(self, parts: Parts, chosen: Ints) -> Parts:
+        """The parts that lie in the chosen chunks, each with its row and counted from that row's start."""
         if not len(parts):
             return parts
-        sentence_of = numpy.full(len(self.starts), -1)
-        sentence_of[batch] = numpy.arange(len(batch))
-        sentence = sentence_of[self.of_word[parts["first"]]]
-        parts = parts[sentence >= 0]
-        parts["sentence"] = sentence[sentence >= 0]
-        return _shifted(parts, -self.starts[batch])
+        row_of = numpy.full(len(self), -1)
+        row_of[chosen] = numpy.arange(len(chosen))
+        rows = row_of[self.of_word[parts["first"]]]
+        parts = parts[rows >= 0]
+        parts["row"] = rows[rows >= 0]
+        return _shifted(parts, -self.starts[chosen])
 
-    def out_of_chart(self, parts: Parts, batch: Ints) -> Parts:
-        return _shifted(parts, self.starts[batch]) if len(self.starts) > 1 else parts
+    def out_of_rows(self, parts: Parts, chosen: Ints) -> Parts:
+        return _shifted(parts, self.starts[chosen]) if len(self.starts) > 1 else parts
 
 
-def _shifted(parts: Parts, by_sentence: Ints) -> Parts:
-    shift = by_sentence[parts["sentence"]]
+def _shifted(parts: Parts, by_row: Ints) -> Parts:
+    shift = by_row[parts["row"]]
     parts["first"] += shift
     parts["second"] += shift
     return parts
+
+
+class ChunkedDocs(NamedTuple):
+    """The Docs of one call, as a component decodes them or learns from them."""
+
+    words: Words
+    chunks: Chunks
+    constraints: Constraints  # as far as the model can express them
+    presets: Parts  # annotations to keep exactly
+    predicates: tuple[Ints, Ints] | None = None  # for roles: where each chunk's starts and ends, within it
+
+    def tokens(self, chosen: Ints) -> Ints:
+        return self.words.tokens[self.chunks.words(chosen)]

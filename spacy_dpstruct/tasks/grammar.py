@@ -38,6 +38,8 @@ def rules_of(start: int, end: int, brackets: Sequence[Node]) -> Iterator[tuple[s
 
 
 class Grammar:
+    """`rules` [R, 3] are parents and their two children, as numbers of `symbols`. The chains come first."""
+
     def __init__(self, rules: Iterable[Sequence[str]], chains: Sequence[str]) -> None:
         known = _ALWAYS | set(map(tuple, rules))
         self.symbols = [*chains, *sorted({name for rule in known for name in rule} - set(chains))]

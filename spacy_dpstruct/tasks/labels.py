@@ -10,7 +10,10 @@ from ..models.rows import Ints
 
 
 class Labels:
+    """Label number n is called `names[n]`, and is `keys[n]` in the StringStore."""
+
     def __init__(self, vocab: Vocab, names: Sequence[str]) -> None:
+        self.vocab, self.names = vocab, tuple(names)
         # Stored now, because a string first added inside a memory zone would vanish with it.
         self.keys = numpy.array([vocab.strings.add(name) for name in names], dtype=numpy.uint64)
         self._numbers = {key: number for number, key in enumerate(self.keys.tolist())}

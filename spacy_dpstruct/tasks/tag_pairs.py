@@ -15,7 +15,10 @@ MAX_STATES = 1024
 
 
 class TagPairs:
-    """State s is the tag `tags[s]` after `before[s] - 1`; a `before` of 0 is the sentence's start."""
+    """The states of a second-order chain.
+
+    State s is the tag `tags[s]` after `before[s] - 1`; a `before` of 0 is the sentence's start.
+    """
 
     def __init__(self, tags: int, span_labels: int | None) -> None:
         steps, start, end = (
@@ -36,17 +39,17 @@ class TagPairs:
         self.closes = end[self.tags]
         self.steps = (self.tags[:, None] + 1 == self.before).nonzero()
 
-    def chain(self, scores: SequenceScores, chart: SentenceBatch) -> LinearChain:
+    def chain(self, scores: SequenceScores, batch: SentenceBatch) -> LinearChain:
         """scores.transitions: [C + 1, C, C], by the tag two back, the previous tag and the next."""
-        tags, (origins, goals) = chart.tensor(self.tags), self.steps
+        tags, (origins, goals) = batch.tensor(self.tags), self.steps
         triples = numpy.stack([self.before[origins], self.tags[origins], self.tags[goals]])
         transitions = scores.transitions.new_full((len(tags), len(tags)), -torch.inf).index_put(
-            tuple(chart.tensor(numpy.stack(self.steps))), scores.transitions[tuple(chart.tensor(triples))]
+            tuple(batch.tensor(numpy.stack(self.steps))), scores.transitions[tuple(batch.tensor(triples))]
         )
-        start = scores.start[tags].where(chart.tensor(self.before == 0), -torch.inf)
-        end = scores.end[tags].where(chart.tensor(self.closes), -torch.inf)
+        start = scores.start[tags].where(batch.tensor(self.before == 0), -torch.inf)
+        end = scores.end[tags].where(batch.tensor(self.closes), -torch.inf)
         return LinearChain(
-            scores.parts.index_select(2, tags), transitions, chart.lengths_tensor, start=start, end=end
+            scores.parts.index_select(2, tags), transitions, batch.lengths_tensor, start=start, end=end
         )
 
     def tags_of(self, states: Ints) -> Ints:

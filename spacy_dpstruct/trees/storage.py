@@ -149,6 +149,17 @@ def is_current(group: SpanGroup) -> bool:
     )
 
 
+def is_tree(group: SpanGroup) -> bool:
+    """Whether the group was stored or read as trees."""
+    return _OFFSETS in group.attrs
+
+
+def restamp(group: SpanGroup) -> None:
+    """Say that the group's spans are over today's tokens. The next getter checks that they form trees."""
+    _stamp(group)
+    del group.attrs[_SIZE]
+
+
 def _stamp(group: SpanGroup) -> None:
     group.attrs[_OFFSETS] = group.doc.to_array(IDX).tolist()
     group.attrs[_SIZE] = len(group)
@@ -174,7 +185,7 @@ def _check_whole(group: SpanGroup, key: str) -> None:
 def retokenized_error(key: str) -> ValueError:
     return ValueError(
         f"The Doc was retokenized after doc.spans[{key!r}] was set, so those spans point at the wrong words. "
-        "Merge or split tokens before the parser runs, or parse the Doc again."
+        "Call spacy_dpstruct.mend(doc) after merging or splitting tokens."
     )
 
 

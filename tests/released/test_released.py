@@ -11,7 +11,7 @@ from spacy.tokens import DocBin
 from spacy.vocab import Vocab
 
 import spacy_dpstruct
-from spacy_dpstruct.components.labelled import FORMAT
+from spacy_dpstruct.components.saving import FORMAT
 
 from .outputs import TEXTS, after_each_component, output
 

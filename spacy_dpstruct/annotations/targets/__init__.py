@@ -12,7 +12,7 @@ from .words import Segmentation
 
 __all__ = ["Target", "make_target"]
 
-_WITH_KEY: dict[str, Callable[[str], Target]] = {"spans": SpanGroup, "trees": Trees, "words": Segmentation}
+_WITH_KEY: dict[str, Callable[[str], Target]] = {"spans": SpanGroup, "trees": Trees}
 _ON_TOKENS: dict[str, Callable[[], Target]] = {
     "tag": Tags,
     "pos": PartsOfSpeech,
@@ -24,6 +24,10 @@ _ON_TOKENS: dict[str, Callable[[], Target]] = {
 }
 
 
-def make_target(name: str, key: str) -> Target:
-    """key: names the span group or, for words, the attribute that labels them."""
-    return _WITH_KEY[name](key) if name in _WITH_KEY else _ON_TOKENS[name]()
+def make_target(target: str, spans_key: str = "", word_labels: str | None = None) -> Target:
+    """The target that these settings of a component name."""
+    if target == "words":
+        return Segmentation(word_labels or None)
+    if word_labels is not None:
+        raise ValueError("word_labels applies only to the target words.")
+    return _WITH_KEY[target](spans_key) if target in _WITH_KEY else _ON_TOKENS[target]()

@@ -1,25 +1,36 @@
 """What every target provides."""
 
 import abc
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from ...models.rows import Bools, Ints
-from ..parts import Known, Parts
+from ..constraints import Constraints
+from ..parts import Parts
 from ..words import Words
 
 
+def span_weights(name: str) -> dict[str, float | None]:
+    return {f"{name}_f": 1.0, f"{name}_p": None, f"{name}_r": None}
+
+
 class Target(abc.ABC):
+    """How one annotation lies on a Doc: it reads the annotation as parts, and writes parts as it."""
+
+    name: ClassVar[str]  # the value of the setting `target`
     layer: str  # names the annotation in the confidences saved on a Doc
     description: str
+    assigns: tuple[str, ...]  # as spaCy's pipeline analysis names it
+    score_weights: Mapping[str, float | None]
     spans: ClassVar[bool] = False  # its parts are stretches of words, not tags or arcs
-    anchored: ClassVar[bool] = False  # each part belongs to the word in its `sentence`
+    has_predicates: ClassVar[bool] = False
     fixed_labels: ClassVar[tuple[str, ...]] = ()
 
     @abc.abstractmethod
-    def read(self, words: Words) -> Known:
+    def read(self, words: Words) -> Constraints:
         """The annotation as gold, with its parts in order."""
 
     @abc.abstractmethod
@@ -30,15 +41,15 @@ class Target(abc.ABC):
         """Whether the Doc may have presets. This is asked first, as it takes far less time than reading."""
         return True
 
-    def presets(self, words: Words) -> Known:
+    def presets(self, words: Words) -> Constraints:
         """The annotation as constraints. What a Doc leaves out is open."""
         known = self.read(words)
         known.complete[:] = False
         return known
 
-    def kept(self, held: Parts) -> Parts:
+    def kept(self, preset: Parts) -> Parts:
         """The presets that are written back as they are. The others only constrain, and get a label."""
-        return held
+        return preset
 
     def places(self, parts: Parts) -> Ints:
         """A number for what each part occupies. A preset replaces whatever was decoded in its place."""
@@ -56,3 +67,8 @@ class Target(abc.ABC):
     def checked_label(self, vocab: Vocab, label: str) -> str:
         """The label as the Doc would spell it."""
         return label
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments of `make_target`, which a scorer is given too."""
+        return {"target": self.name}

@@ -1,12 +1,15 @@
 """Dependency arcs."""
 
+from types import MappingProxyType
+
 import numpy
 from spacy.attrs import DEP, HEAD
 from spacy.strings import get_string_id
 from spacy.tokens import Doc
 
 from ...models.rows import Bools, Ints
-from ..parts import Known, Parts, make_parts
+from ..constraints import Constraints
+from ..parts import Parts, make_parts
 from ..sentences import token_starts
 from ..words import Words
 from .base import Target
@@ -15,14 +18,18 @@ ROOT, UNSPECIFIED, _UNKNOWN = (numpy.uint64(get_string_id(label)) for label in (
 
 
 class Heads(Target):
-    layer = "heads"
+    """Each word's head and relation."""
+
+    name = layer = "heads"
+    assigns = ("token.head", "token.dep", "token.is_sent_start", "doc.sents")
+    score_weights = MappingProxyType({"dep_uas": 0.5, "dep_las": 0.5})
     description = "words"
     fixed_labels = ("ROOT", "dep")
 
     def is_on(self, doc: Doc) -> bool:
         return bool(numpy.count_nonzero(doc.to_array([HEAD, DEP])))
 
-    def read(self, words: Words) -> Known:
+    def read(self, words: Words) -> Constraints:
         offsets, labels = words.of_words([HEAD, DEP]).T
         heads = words.tokens + offsets.view(numpy.int64)
         dependents = numpy.flatnonzero(((labels != 0) | (offsets != 0)) & words.is_word[heads])
@@ -33,14 +40,14 @@ class Heads(Target):
         refuse_cycles(words, parts)
         complete = numpy.zeros(len(words), dtype=bool)
         complete[dependents] = True
-        return Known(parts, complete)
+        return Constraints(parts, complete)
 
     def extent(self, parts: Parts) -> tuple[Ints, Ints]:
         ends = parts["first"], parts["second"]
         return numpy.minimum(*ends), numpy.maximum(*ends) + 1
 
-    def kept(self, held: Parts) -> Parts:
-        return held[held["label"] != 0]
+    def kept(self, preset: Parts) -> Parts:
+        return preset[preset["label"] != 0]
 
     def write(self, words: Words, parts: Parts, sentence_starts: Bools, *, overwrite: bool) -> None:
         heads, labels = parts["second"], parts["label"]

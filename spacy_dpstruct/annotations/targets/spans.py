@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 import numpy
 from spacy.attrs import ENT_ID, ENT_IOB, ENT_KB_ID, ENT_TYPE
@@ -11,9 +12,10 @@ from spacy.tokens import SpanGroup as Group
 
 from ...models.rows import Bools
 from ...trees.storage import incomplete_key, is_current
-from ..parts import Known, Note, Parts, covered, in_order, make_parts
+from ..constraints import Constraints, Note
+from ..parts import Parts, covered, in_order, make_parts
 from ..words import Words
-from .base import Target
+from .base import Target, span_weights
 
 _MISSING, _INSIDE, _OUTSIDE, _BEGIN = range(4)
 
@@ -38,14 +40,18 @@ def read_group(words: Words, key: str, notes: Counter[Note], usable: Callable[[G
 
 
 class Entities(Target):
-    layer = "ents"
+    """`doc.ents`."""
+
+    name = layer = "ents"
+    assigns = ("doc.ents", "token.ent_iob", "token.ent_type")
+    score_weights = span_weights("ents")
     description = "entities"
     spans = True
 
     def is_on(self, doc: Doc) -> bool:
         return bool(numpy.count_nonzero(doc.to_array(ENT_IOB)))
 
-    def read(self, words: Words) -> Known:
+    def read(self, words: Words) -> Constraints:
         iob, types = words.of_tokens([ENT_IOB, ENT_TYPE]).T
         starts = numpy.flatnonzero((iob == _BEGIN) & (types != 0))
         stops = iob != _INSIDE
@@ -53,9 +59,9 @@ class Entities(Target):
         ends = numpy.append(numpy.flatnonzero(stops), len(iob))
         spans = make_parts(starts, ends[numpy.searchsorted(ends, starts, side="right")], types[starts])
         notes: Counter[Note] = Counter()
-        return Known(_over_words(words, spans, notes), iob[words.tokens] != _MISSING, notes=notes)
+        return Constraints(_over_words(words, spans, notes), iob[words.tokens] != _MISSING, notes=notes)
 
-    def presets(self, words: Words) -> Known:
+    def presets(self, words: Words) -> Constraints:
         # Only a blocked token is known to be outside: an entity ruler writes O on all that it does not match.
         known = self.read(words)
         iob, types = words.of_words([ENT_IOB, ENT_TYPE]).T
@@ -66,14 +72,14 @@ class Entities(Target):
         attrs = [ENT_IOB, ENT_TYPE, ENT_KB_ID, ENT_ID]
         values = numpy.zeros((len(words.is_word), len(attrs)), dtype=numpy.uint64)
         values[:, 0] = _OUTSIDE
-        new = parts[~parts["held"]]
+        new = parts[~parts["preset"]]
         starts, ends = words.tokens[new["first"]], words.tokens[new["second"] - 1] + 1
         inside = covered(starts, ends)
         if not overwrite:
-            # Held entities are copied token by token, with their ids and any whitespace at their edges.
+            # Preset entities are copied token by token, with their ids and any whitespace at their edges.
             old = words.of_tokens(attrs)
             run = numpy.cumsum(old[:, 0] != _INSIDE)
-            kept = numpy.isin(run, run[words.tokens[parts["first"][parts["held"]]]])
+            kept = numpy.isin(run, run[words.tokens[parts["first"][parts["preset"]]]])
             kept |= (old[:, 0] == _BEGIN) & (old[:, 1] == 0)
             kept[inside] = False
             values[kept] = old[kept]
@@ -85,22 +91,29 @@ class Entities(Target):
 class SpanGroup(Target):
     """Gold is complete where a Doc has the group, except under the spans of the group `KEY_incomplete`."""
 
+    name = "spans"
+    assigns: tuple[str, ...] = ("doc.spans",)
     spans = True
 
     def __init__(self, key: str) -> None:
         self.key = key
+        self.score_weights = span_weights(f"spans_{key}")
         self.layer = f"spans:{key}"
         self.description = f"spans in doc.spans[{key!r}]"
 
-    def read(self, words: Words) -> Known:
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"target": self.name, "spans_key": self.key}
+
+    def read(self, words: Words) -> Constraints:
         notes: Counter[Note] = Counter()
         complete = numpy.repeat([self.key in doc.spans for doc in words.docs], numpy.diff(words.offsets))
         gaps = read_group(words, incomplete_key(self.key), Counter())
         complete[covered(gaps["first"], gaps["second"])] = False
-        return Known(read_group(words, self.key, notes), complete, notes=notes)
+        return Constraints(read_group(words, self.key, notes), complete, notes=notes)
 
-    def presets(self, words: Words) -> Known:
-        return Known(
+    def presets(self, words: Words) -> Constraints:
+        return Constraints(
             read_group(words, self.key, Counter(), _still_valid), numpy.zeros(len(words), dtype=bool)
         )
 
@@ -111,9 +124,9 @@ class SpanGroup(Target):
             words.by_doc(parts["first"], rows), words.by_doc(parts["first"], parts), strict=True
         ):
             spans = [Span(doc, start - token, end - token, label) for start, end, label in own]
-            if own_parts["held"].any():
-                _restore_held(doc, self.key, spans, own_parts["held"].tolist())
-            scores = own_parts["labelled"]
+            if own_parts["preset"].any():
+                _restore_presets(doc, self.key, spans, own_parts["preset"].tolist())
+            scores = own_parts["confidence"]
             self._store(doc, spans, None if numpy.isnan(scores).any() else scores.tolist())
             doc.spans.pop(incomplete_key(self.key), None)
 
@@ -126,14 +139,14 @@ class SpanGroup(Target):
 def _still_valid(group: Group) -> bool:
     if not (valid := is_current(group)):
         warnings.warn(
-            f"doc.spans[{group.name!r}] is replaced whole: the Doc was retokenized since.", stacklevel=2
+            f"doc.spans[{group.name!r}] is replaced whole: the Doc was retokenized since. spacy_dpstruct.mend(doc) keeps its spans.", stacklevel=2
         )
     return valid
 
 
-def _restore_held(doc: Doc, key: str, spans: list[Span], held: list[bool]) -> None:
-    """Give held spans back their ids."""
+def _restore_presets(doc: Doc, key: str, spans: list[Span], preset: list[bool]) -> None:
+    """Give preset spans back their ids."""
     originals = {(span.start, span.end, span.label): span for span in doc.spans[key]}
     for index, span in enumerate(spans):
-        if held[index]:
+        if preset[index]:
             spans[index] = originals.get((span.start, span.end, span.label), span)

@@ -8,27 +8,33 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from ...models.rows import Bools
-from ..parts import Known, Parts, count_within, make_parts
+from ..constraints import Constraints
+from ..parts import Parts, count_within, make_parts
 from ..sentences import inside_entities, read_starts, write_starts
 from ..words import Words
-from .base import Target
+from .base import Target, span_weights
 
 
-def _known_tags(labels: numpy.ndarray) -> Known:
+def _known_tags(labels: numpy.ndarray) -> Constraints:
     tagged = numpy.flatnonzero(labels)
-    return Known(make_parts(tagged, tagged, labels[tagged]), labels != 0)
+    return Constraints(make_parts(tagged, tagged, labels[tagged]), labels != 0)
 
 
 class Tags(Target):
-    layer = "tag"
+    """`token.tag_`."""
+
+    name = layer = "tag"
     description = "tags"
     attr = TAG
     whitespace = "_SP"
 
+    def __init__(self) -> None:
+        self.assigns, self.score_weights = (f"token.{self.name}",), {f"{self.name}_acc": 1.0}
+
     def is_on(self, doc: Doc) -> bool:
         return bool(numpy.count_nonzero(doc.to_array(self.attr)))
 
-    def read(self, words: Words) -> Known:
+    def read(self, words: Words) -> Constraints:
         return _known_tags(words.of_words(self.attr))
 
     def write(self, words: Words, parts: Parts, sentence_starts: Bools, *, overwrite: bool) -> None:
@@ -41,7 +47,9 @@ class Tags(Target):
 
 
 class PartsOfSpeech(Tags):
-    layer = "pos"
+    """`token.pos_`."""
+
+    name = layer = "pos"
     description = "parts of speech"
     attr = POS
     whitespace = "SPACE"
@@ -53,7 +61,9 @@ class PartsOfSpeech(Tags):
 
 
 class Morphs(Tags):
-    layer = "morph"
+    """`token.morph`, with each set of features as one label."""
+
+    name = layer = "morph"
     description = "morphology"
     attr = MORPH
     whitespace = "_"
@@ -63,24 +73,28 @@ class Morphs(Tags):
 
 
 class SentenceStarts(Target):
-    layer = "sents"
+    """`token.is_sent_start`, as the tags S (start) and I (inside)."""
+
+    name = layer = "sents"
+    assigns = ("token.is_sent_start", "doc.sents")
+    score_weights = span_weights("sents")
     description = "words"
     fixed_labels = ("I", "S")
     INSIDE, START = (numpy.uint64(get_string_id(label)) for label in fixed_labels)
 
-    def read(self, words: Words) -> Known:
+    def read(self, words: Words) -> Constraints:
         labels = numpy.array([0, self.START, self.INSIDE], dtype=numpy.uint64)
         return _known_tags(labels[read_starts(words)])
 
     def is_on(self, doc: Doc) -> bool:
         return bool(numpy.count_nonzero(doc.to_array([SENT_START, ENT_IOB])[1:]))
 
-    def presets(self, words: Words) -> Known:
+    def presets(self, words: Words) -> Constraints:
         flags = read_starts(words)
         flags[(flags == 0) & inside_entities(words)] = -1
         given = numpy.flatnonzero(flags)
         labels = numpy.where(flags[given] == 1, self.START, self.INSIDE)
-        return Known(make_parts(given, given, labels), numpy.zeros(len(words), dtype=bool))
+        return Constraints(make_parts(given, given, labels), numpy.zeros(len(words), dtype=bool))
 
     def write(self, words: Words, parts: Parts, sentence_starts: Bools, *, overwrite: bool) -> None:
         starts = parts["label"] == self.START

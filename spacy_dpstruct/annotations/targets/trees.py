@@ -7,12 +7,22 @@ from ...trees import set_tree
 from ..parts import Parts
 from ..sentences import write_starts
 from ..words import Words
+from .base import span_weights
 from .spans import SpanGroup
 
 
 class Trees(SpanGroup):
-    def kept(self, held: Parts) -> Parts:
-        return held[held["label"] != 0]
+    """A span for each bracket. A unary chain has several over the same words, outermost first."""
+
+    name = "trees"
+    assigns = ("doc.spans", "token.is_sent_start", "doc.sents")
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key)
+        self.score_weights = span_weights(key)
+
+    def kept(self, preset: Parts) -> Parts:
+        return preset[preset["label"] != 0]
 
     def write(self, words: Words, parts: Parts, sentence_starts: Bools, *, overwrite: bool) -> None:
         write_starts(words, sentence_starts)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..batch import PairScores, SentenceBatch
 from ..linear import output_layer
-from ..structured import scorer_layer
+from ..structured import Scorer, scorer_layer
 from .arc_terms import Term
 from .pairs import PairLabels, Siblings, with_edge
 
@@ -27,7 +27,7 @@ def build_span_difference_scorer(hidden: int = 96, label_hidden: int = 96) -> Mo
     return scorer_layer(SpanDifferenceScorer, hidden=hidden, label_hidden=label_hidden)
 
 
-class ComposedArcScorer(PairLabels):
+class ComposedArcScorer(PairLabels, Scorer):
     """Words [words, inputs] to arc scores [B, T + 1, T + 1], as the sum of its terms."""
 
     def __init__(
@@ -51,7 +51,7 @@ class ComposedArcScorer(PairLabels):
         return PairScores(parts, self.labeller(self.for_labels(nodes), batch), siblings)
 
 
-class SpanDifferenceScorer(nn.Module):
+class SpanDifferenceScorer(Scorer):
     """MLPs over the differences of a BiLSTM's states at a span's two ends (Stern, Andreas and Klein 2017)."""
 
     def __init__(self, *, inputs: int, outputs: int, hidden: int, label_hidden: int) -> None:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from ..batch import SentenceBatch, SequenceScores
 from ..features.columns import SPELLINGS
 from ..features.feature_table import FeatureTable
-from ..structured import scorer_layer
+from ..structured import Scorer, scorer_layer
 
 _UNKNOWN = "unknown"
 
@@ -31,7 +31,7 @@ def _symbols(word: str) -> list[str]:
     return [f"word={word}", f"suffix={shape} {word[-2:].lower()}", f"shape={shape}", _UNKNOWN]
 
 
-class HMMScorer(nn.Module):
+class HMMScorer(Scorer):
     """A word that occurs once is counted as its classes too, so those words stand for the unseen ones."""
 
     log_steps: Tensor  # row 0 is the start, and column 0 the stop

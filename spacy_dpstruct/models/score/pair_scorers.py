@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ..batch import PairScores, SentenceBatch
 from ..dropout import Dropout
 from ..linear import Linear, checked_precision, output_layer
-from ..structured import scorer_layer
+from ..structured import Scorer, scorer_layer
 from .pairs import BUCKETS, PairLabels, Siblings, distance_buckets, with_edge
 
 
@@ -65,11 +65,7 @@ class Biaffine(PairLabels):
         return PairScores(parts, self.labeller(for_labels, batch))
 
 
-def _cells_with_siblings(length: int) -> int:
-    return (length + 1) ** 2 * max(8, (length + 1) // 4)
-
-
-class ArcScorer(nn.Module):
+class ArcScorer(Scorer):
     """Words [words, inputs] to arc scores [B, T + 1, T + 1], by dependent and head. Node 0 is the root."""
 
     def __init__(
@@ -80,15 +76,16 @@ class ArcScorer(nn.Module):
         self.project = Linear(inputs, self.pairs.width, precision=precision)
         self.root = nn.Parameter(torch.randn(self.pairs.width))
         self.siblings = Siblings(inputs, siblings) if siblings else None
-        if siblings:
-            self.cells = _cells_with_siblings
+
+    def cells(self, length: int) -> int | None:
+        return None if self.siblings is None else (length + 1) ** 2 * max(8, (length + 1) // 4)
 
     def forward(self, words: Tensor, batch: SentenceBatch) -> PairScores:
         scores = self.pairs(with_edge(self.project(words), self.root, batch, leading=True), batch)
         return scores if self.siblings is None else scores._replace(siblings=self.siblings(words, batch))
 
 
-class BracketScorer(nn.Module):
+class BracketScorer(Scorer):
     """Words [words, inputs] to span scores [B, T + 1, T + 1], by start and end.
 
     The nodes are the gaps between words, each made of the word before and the word after.

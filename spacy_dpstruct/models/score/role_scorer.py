@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..batch import SentenceBatch, SequenceScores
 from ..encode.lstm import LSTM
-from ..structured import scorer_layer
+from ..structured import Scorer, scorer_layer
 from .tag_scorer import TagScorer
 
 _NEAR = 4  # words nearer to the predicate than this have a mark for their distance
@@ -17,13 +17,13 @@ _WINDOW = 1024  # more than a predicate's sentence can have
 @registry.architectures("spacy_dpstruct.RoleScorer.v1")
 def build_role_scorer(width: int = 128, depth: int = 4, dropout_scale: float = 0.4) -> Model:
     """dropout_scale: the dropout between its layers, as a multiple of the pipeline's."""
-    layer = scorer_layer(RoleScorer, width=width, depth=depth, dropout_scale=dropout_scale)
-    layer.attrs["reads_predicates"] = True
-    return layer
+    return scorer_layer(RoleScorer, width=width, depth=depth, dropout_scale=dropout_scale)
 
 
-class RoleScorer(nn.Module):
+class RoleScorer(Scorer):
     """An alternating LSTM reads each word, the predicate with its neighbours, and a mark on that region."""
+
+    offers = "roles"
 
     def __init__(self, *, inputs: int, outputs: int, width: int, depth: int, dropout_scale: float) -> None:
         super().__init__()

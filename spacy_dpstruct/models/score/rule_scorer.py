@@ -12,7 +12,7 @@ from ..batch import SentenceBatch
 from ..dropout import Dropout
 from ..features.hashed_weights import HashedWeights, hashes, mix
 from ..linear import output_layer
-from ..structured import scorer_layer
+from ..structured import Scorer, scorer_layer
 from .pairs import BUCKETS, distance_buckets, with_edge
 
 
@@ -48,8 +48,10 @@ def build_rule_scorer(
     )
 
 
-class RuleScorer(nn.Module):
+class RuleScorer(Scorer):
     """A rule has a score for each of its three gaps, and a symbol has one for its span."""
+
+    offers = "rules"
 
     def __init__(
         self,

@@ -17,7 +17,7 @@ from ..dropout import Dropout
 from ..features.feature_table import FeatureTable
 from ..features.templates import Templates
 from ..rows import Ints
-from ..structured import scorer_layer
+from ..structured import Scorer, scorer_layer
 from .tag_scorer import Transitions
 
 Features = Callable[[Token], Mapping[str, float]]
@@ -50,7 +50,7 @@ def step_columns(tags: int) -> Ints:
     )
 
 
-class SparseScorer(nn.Module):
+class SparseScorer(Scorer):
     """Emissions [B, T, C] from the words' features and, with `for_steps`, transitions [B, T - 1, C, C]."""
 
     def __init__(
@@ -73,8 +73,9 @@ class SparseScorer(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
         self.transitions = Transitions(outputs)
         self.dropout = Dropout()
-        if for_steps:
-            self.cells = functools.partial(operator.mul, outputs**2)
+
+    def cells(self, length: int) -> int | None:
+        return length * len(self.bias) ** 2 if self.for_steps else None
 
     def forward(self, words: Tensor, batch: SentenceBatch) -> SequenceScores:
         values = dict(zip(self.templates.terms, self.templates(batch.column, batch.lengths), strict=True))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..batch import SentenceBatch, SequenceScores
 from ..linear import checked_precision, output_layer
-from ..structured import scorer_layer
+from ..structured import Scorer, scorer_layer
 
 
 @registry.architectures("spacy_dpstruct.TagScorer.v1")
@@ -31,7 +31,7 @@ class Transitions(nn.Module):
         return SequenceScores(parts, self.pairs, self.start, self.end)
 
 
-class TagScorer(nn.Module):
+class TagScorer(Scorer):
     """Words [words, inputs] to emissions [B, T, C], by one linear layer."""
 
     def __init__(self, *, inputs: int, outputs: int, order: int = 1, precision: str = "float32") -> None:

@@ -1,12 +1,11 @@
 """The settings that all components share."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
 
 
 @dataclass
 class Settings:
-    """They come from the config alone, so `spacy.load(..., config=...)` can change them."""
+    """The settings of docs/components.md. They come from the config alone, so loading can change them."""
 
     overwrite: bool
     confidence: bool
@@ -17,16 +16,15 @@ class Settings:
     entity_rate: float | None = None
     loss: str = "likelihood"
     decoding: str = "best"
-
-    @classmethod
-    def among(cls, arguments: dict[str, Any]) -> Self:
-        """From a factory's arguments, which spaCy needs spelt out to check a config."""
-        return cls(**{field.name: arguments[field.name] for field in fields(cls) if field.name in arguments})
+    max_width: int | None = None
+    pseudo_projective: bool = False
 
     def __post_init__(self) -> None:
         for name in ("temperature", "max_length", "max_cells"):
             if not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be above 0, not {getattr(self, name)}.")
+        if self.max_width is not None and self.max_width < 1:
+            raise ValueError(f"max_width must be at least 1, not {self.max_width}.")
         if self.decoding not in ("best", "min_risk"):
             raise ValueError(f"decoding must be best or min_risk, not {self.decoding!r}.")
         if self.entity_rate is not None and not 0 < self.entity_rate < 1:

@@ -1,16 +1,38 @@
-"""A batch with each predicate's sentence copied out, so that a tagger reads it once for each predicate."""
+"""Semantic roles: a chain over the sentence for each predicate."""
 
 import numpy
 
-from ..annotations.parts import Known, Note, Parts
+from ..annotations.constraints import Constraints, Note
+from ..annotations.parts import Parts
 from ..annotations.words import Words
+from ..annotations.sentences import fill_starts, read_starts
+from .. import roles
+from .chain import ChainTask
 from ..models.rows import Bools, Ints, offsets_of, ranges
 
 REACH = 250  # the most words that are read on either side of a predicate
 
 
+class RoleTask(ChainTask):
+    """The BILUO tags of one predicate's arguments. Its words are `Frames`."""
+
+    def labels_in(self, gold: Constraints) -> set[str]:
+        return super().labels_in(gold) - {roles.PREDICATE}
+
+    def cells(self, length: int) -> int:
+        return length * max(self.outputs, 128)  # the scorer's states outweigh a few tags
+
+    def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
+        parts, predicates = constraints.parts, constraints.parts["predicate"]
+        reach = numpy.minimum(parts["first"], predicates), numpy.maximum(parts["second"], predicates + 1)
+        return fill_starts(words, read_starts(words), reach)
+
+
 class Frames(Words):
-    """Its words are the copies, end to end. `predicates` are in order, over the words of `real`."""
+    """Words that hold a copy of its sentence for each predicate, end to end.
+
+    `predicates` are in order, over the words of `real`.
+    """
 
     def __init__(self, real: Words, sentence_starts: Bools, predicates: Parts) -> None:
         self.real, self.predicates, self.docs = real, predicates, real.docs
@@ -31,16 +53,16 @@ class Frames(Words):
         starts[self.copies[:-1]] = True
         return starts
 
-    def copied(self, known: Known) -> Known:
+    def copied(self, known: Constraints) -> Constraints:
         """What is known of the arguments of these predicates, over the copies."""
-        parts = known.parts[numpy.isin(known.parts["sentence"], self.predicates["first"])]
-        frame = self.predicates["first"].searchsorted(parts["sentence"])
+        parts = known.parts[numpy.isin(known.parts["predicate"], self.predicates["first"])]
+        frame = self.predicates["first"].searchsorted(parts["predicate"])
         inside = (self.starts[frame] <= parts["first"]) & (parts["second"] <= self.ends[frame])
         parts["first"] = numpy.clip(parts["first"], self.starts[frame], self.ends[frame]) + self.shifts[frame]
         parts["second"] = (
             numpy.clip(parts["second"], self.starts[frame], self.ends[frame]) + self.shifts[frame]
         )
-        copied = Known(parts, known.complete[self.source], notes=known.notes)
+        copied = Constraints(parts, known.complete[self.source], notes=known.notes)
         copied.drop(~inside, Note.CROSSES_SENTENCE)
         return copied
 
@@ -49,5 +71,5 @@ class Frames(Words):
         frame = self.copies.searchsorted(parts["first"], "right") - 1
         parts["first"] -= self.shifts[frame]
         parts["second"] -= self.shifts[frame]
-        parts["sentence"] = self.predicates["first"][frame]
+        parts["predicate"] = self.predicates["first"][frame]
         return parts

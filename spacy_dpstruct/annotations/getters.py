@@ -9,11 +9,11 @@ from typing import Any
 import numpy
 from spacy.tokens import Span, Token
 
-from .records import rows_at
+from .confidences import rows_at
 from .targets.tokens import SentenceStarts
 
 
-def _probability(row: numpy.void, column: str = "labelled") -> float | None:
+def _probability(row: numpy.void, column: str = "confidence") -> float | None:
     value = float(row[column])
     return None if math.isnan(value) else value
 
@@ -24,10 +24,9 @@ def _end(token: Token) -> int:
 
 def _span_confidence(span: Span) -> float | None:
     words = [token for token in (span if len(span) < 5 else (*span[:2], *span[-2:])) if not token.is_space]
-    for layer in ("ents", "spans") if words else ():
-        for end, row in rows_at(span.doc, layer, words[0].idx):
-            if end == _end(words[-1]) and row["label"] == span.label:
-                return _probability(row)
+    for row in rows_at(span.doc, ("ents", "spans"), words[0].idx) if words else ():
+        if row["end"] == _end(words[-1]) and row["label"] == span.label:
+            return _probability(row)
     return None
 
 
@@ -38,20 +37,20 @@ def _label_of(token: Token, layer: str) -> int:
 
 
 def _tag_confidence(layer: str, token: Token) -> float | None:
-    for end, row in rows_at(token.doc, layer, token.idx):
-        if end == _end(token) and row["label"] == _label_of(token, layer):
+    for row in rows_at(token.doc, (layer,), token.idx):
+        if row["end"] == _end(token) and row["label"] == _label_of(token, layer):
             return _probability(row)
     return None
 
 
 def _word_confidence(token: Token) -> float | None:
-    rows = (row for end, row in rows_at(token.doc, "words", token.idx) if end == _end(token))
-    return next((_probability(row, "unlabelled") for row in rows), None)
+    rows = (row for row in rows_at(token.doc, ("words",), token.idx) if row["end"] == _end(token))
+    return next((_probability(row, "unlabelled_confidence") for row in rows), None)
 
 
 def _arc_confidence(column: str, token: Token) -> float | None:
-    for end, row in rows_at(token.doc, "heads", token.idx):
-        if end == _end(token.head) and (column == "unlabelled" or row["label"] == token.dep):
+    for row in rows_at(token.doc, ("heads",), token.idx):
+        if row["end"] == _end(token.head) and (column == "unlabelled_confidence" or row["label"] == token.dep):
             return _probability(row, column)
     return None
 
@@ -63,15 +62,22 @@ _GETTERS: list[tuple[Any, str, Callable[..., float | None]]] = [
     (Token, "morph_confidence", functools.partial(_tag_confidence, "morph")),
     (Token, "sent_start_confidence", functools.partial(_tag_confidence, "sents")),
     (Token, "word_confidence", _word_confidence),
-    (Token, "head_confidence", functools.partial(_arc_confidence, "unlabelled")),
-    (Token, "dep_confidence", functools.partial(_arc_confidence, "labelled")),
+    (Token, "head_confidence", functools.partial(_arc_confidence, "unlabelled_confidence")),
+    (Token, "dep_confidence", functools.partial(_arc_confidence, "confidence")),
 ]
+
+
+def _refuse(name: str, owner: Span | Token, value: Any) -> None:
+    raise AttributeError(
+        f"._.{name} is the probability that a model gave, and cannot be set. "
+        "Keep values of your own in an extension with another name."
+    )
 
 
 def register_confidences() -> None:
     for owner, name, getter in _GETTERS:
         if not owner.has_extension(name):
-            owner.set_extension(name, getter=getter)
+            owner.set_extension(name, getter=getter, setter=functools.partial(_refuse, name))
             continue
         existing = owner.get_extension(name)[2]
         if getattr(getattr(existing, "func", existing), "__module__", None) != __name__:

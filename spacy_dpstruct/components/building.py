@@ -1,0 +1,55 @@
+"""Which class a factory builds for its target and scorer."""
+
+from collections.abc import Callable
+from typing import Any
+
+from spacy.language import Language
+from thinc.api import Model
+
+from .. import roles, trees
+from .._compat import describe_by_component, follow_merging_components
+from ..annotations.mending import mend_if_ours
+from ..annotations.targets import make_target
+from ..models.structured import offered_by
+from ..tasks.settings import Settings
+from .parsers import CKYParser, EisnerParser, MSTParser, RuleParser
+from .pipe import StructuredPipe
+from .role_labeller import RoleLabeller
+from .taggers import CRFTagger, SemiCRFSegmenter
+from .word_segmenter import WordSegmenter
+
+# By factory and target. A factory without the setting `target` has its first.
+_CLASSES: dict[str, dict[str, type[StructuredPipe]]] = {
+    "crf_tagger": {**dict.fromkeys(("tag", "pos", "morph", "sents", "ents", "spans"), CRFTagger), "roles": RoleLabeller},
+    "semicrf_segmenter": {"ents": SemiCRFSegmenter, "spans": SemiCRFSegmenter, "words": WordSegmenter},
+    "eisner_parser": {"heads": EisnerParser},
+    "mst_parser": {"heads": MSTParser},
+    "cky_parser": {"trees": CKYParser},
+}
+
+
+def build(
+    factory: str,
+    *,
+    nlp: Language,
+    name: str,
+    model: Model,
+    scorer: Callable[..., dict[str, Any]] | None,
+    target: str | None = None,
+    spans_key: str = "",
+    word_labels: str | None = None,
+    **settings: Any,
+) -> StructuredPipe:
+    classes = _CLASSES[factory]
+    target = next(iter(classes)) if target is None else target
+    if target not in classes:
+        raise ValueError(f"The target of {name!r} must be one of {', '.join(classes)}, not {target!r}.")
+    kind = RuleParser if target == "trees" and offered_by(model) == "rules" else classes[target]
+    pipe = kind(nlp.vocab, model, name, make_target(target, spans_key, word_labels), Settings(**settings), scorer)
+    if target == "trees":
+        trees.register_getters(spans_key)
+    elif target == "roles":
+        roles.register_getter()
+    describe_by_component(nlp)
+    follow_merging_components(mend_if_ours)
+    return pipe

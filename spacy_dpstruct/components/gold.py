@@ -1,0 +1,69 @@
+"""What training examples teach: gold as constraints on the predicted words, and a teacher's marginals."""
+
+from typing import NamedTuple
+
+import numpy
+from spacy.training import Example
+
+from ..annotations.alignment import Alignment
+from ..annotations.constraints import Note
+from ..annotations.marginals import Marginals, SoftLabels, read_marginals, taught_words
+from ..annotations.parts import count_within, make_parts
+from ..annotations.targets.spans import read_group
+from ..annotations.words import Words
+from ..models.rows import Ints
+from ..tasks.chunks import ChunkedDocs, Chunks
+from ..tasks.task import AnyTask
+
+_NO_CHUNKS = numpy.zeros(0, dtype=numpy.int64)
+
+
+class Gold(NamedTuple):
+    """The training signal of some examples."""
+
+    docs: ChunkedDocs
+    annotated: Ints  # the chunks that have any gold
+    taught: Ints = _NO_CHUNKS  # the chunks that have marginals, which outrank their gold
+    soft_labels: SoftLabels | None = None
+
+
+def read_gold(task: AnyTask, examples: list[Example], component: str) -> Gold:
+    words = Words([example.predicted for example in examples])
+    reference = Words([example.reference for example in examples])
+    gold = task.target.read(reference)
+    if (key := task.settings.incorrect_spans_key) is not None:
+        gold.wrong = read_group(reference, key, gold.notes)
+    alignment = Alignment(words, reference)
+    chunks = Chunks(alignment.project_starts(task.sentence_starts(reference, gold)), task.settings.max_length)
+    gold = alignment.project(gold, spans=task.target.spans)
+    gold.notes[Note.TOO_LONG] += len(chunks.cut_sentences)
+    gold.wrong = gold.wrong[~chunks.crossed_by(gold.wrong["first"], gold.wrong["second"])]
+    annotated = chunks.constrained_by(gold) if len(task.labels) else _NO_CHUNKS
+    if task.settings.entity_rate is not None:
+        gold.complete[:] = False
+    task.drop_unrepresentable(gold, chunks, is_gold=True)
+    docs = ChunkedDocs(words, chunks, gold, make_parts())
+
+    marginals, others = read_marginals(reference, task.target.layer, task.marginals_kind)
+    gold.notes[Note.OTHER_STRUCTURE] += others
+    if marginals is None:
+        return Gold(docs, annotated)
+    if missing := sorted(task.labels_taught(marginals.soft_labels).difference(task.labels.names)):
+        raise ValueError(
+            f"The teacher's marginals have labels that {component!r} lacks: {', '.join(missing[:10])}"
+            f"{', ...' * (len(missing) > 10)}. Initialise it on the taught corpus, without a list of labels, "
+            "or add them with add_label."
+        )
+    return Gold(docs, annotated, *_project(marginals, len(reference), alignment, chunks))
+
+
+def _project(marginals: Marginals, reference_words: int, alignment: Alignment, chunks: Chunks) -> tuple[Ints, SoftLabels]:
+    """The chunks in which every soft label fits the predicted words, and the soft labels over those words."""
+    soft, taught = marginals.soft_labels, taught_words(marginals, reference_words)
+    if not alignment.same:
+        taught[soft["first"][~alignment.fits(soft, spans=False)]] = False
+        soft["first"], soft["second"] = alignment.containing(soft["first"]), alignment.containing(soft["second"])
+    whole = count_within(~taught, *alignment.under(chunks.starts, chunks.ends)) == 0
+    ends = chunks.of_word[numpy.stack([soft["first"], soft["second"]])]
+    whole[ends[:, ends[0] != ends[1]]] = False
+    return whole.nonzero()[0], soft

@@ -1,0 +1,76 @@
+"""`eisner_parser`, `mst_parser` and `cky_parser`."""
+
+from collections.abc import Callable, Iterable
+
+from spacy.language import Language
+from spacy.tokens import Doc, Span
+from spacy.training import Example
+from spacy.util import minibatch
+
+from ..annotations.words import Words
+from ..tasks.arcs import ProjectiveTreeTask, SpanningTreeTask
+from ..tasks.brackets import BracketTask
+from ..tasks.labels import Labels
+from ..tasks.rules import RuleTask
+from .pipe import StructuredPipe
+
+
+class EisnerParser(StructuredPipe):
+    """A CRF over projective dependency trees."""
+
+    def make_task(self, labels: Labels) -> ProjectiveTreeTask:
+        return ProjectiveTreeTask(self.target, labels, self.settings)
+
+    def kbest(self, sentence: Doc | Span, k: int) -> list[tuple[Doc, float]]:
+        """Projective trees that are restored to the same tree count as one, so there may be fewer than k."""
+        merged: dict[tuple[int, ...], tuple[Doc, float]] = {}
+        for doc, probability in super().kbest(sentence, k):
+            first, total = merged.get(heads := tuple(token.head.i for token in doc), (doc, 0.0))
+            merged[heads] = first, total + probability
+        return sorted(merged.values(), key=lambda analysis: -analysis[1])
+
+
+class MSTParser(StructuredPipe):
+    """A CRF over all dependency trees, whose arcs may cross."""
+
+    def make_task(self, labels: Labels) -> SpanningTreeTask:
+        return SpanningTreeTask(self.target, labels, self.settings)
+
+
+class CKYParser(StructuredPipe):
+    """A CRF over constituency trees: brackets first, and then their labels."""
+
+    def make_task(self, labels: Labels) -> BracketTask:
+        return BracketTask(self.target, labels, self.settings)
+
+
+class RuleParser(StructuredPipe):
+    """`cky_parser` with a scorer of rules: a CRF over the labelled trees of a grammar, which it saves."""
+
+    task: RuleTask
+
+    def make_task(self, labels: Labels) -> RuleTask:
+        return RuleTask(self.target, labels, self.settings, self.cfg.get("rules", ()))
+
+    @property
+    def is_resizable(self) -> bool:
+        return False
+
+    def add_label(self, label: str) -> int:
+        if self.shim.built and label not in self.labels:
+            raise ValueError(f"{self.name!r} has its grammar from the training data, and takes no further labels.")
+        return super().add_label(label)
+
+    def initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
+        labels: list[str] | None = None,
+    ) -> None:
+        rules: set[tuple[str, ...]] = set()
+        for examples in minibatch(get_examples(), 1000):
+            rules.update(self.task.rules_in(Words([example.reference for example in examples])))
+        self.cfg["rules"] = sorted(map(list, rules))
+        self.refresh_task()
+        super().initialize(get_examples, nlp=nlp, labels=labels)

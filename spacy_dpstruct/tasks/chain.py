@@ -1,0 +1,202 @@
+"""A linear-chain CRF over tags, or over the BILUO tags of spans."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from ..annotations.constraints import Constraints
+from ..annotations.marginals import SoftLabels
+from ..annotations.parts import Parts, covered, make_parts
+from ..annotations.targets import Target
+from ..annotations.words import Words
+from ..models.batch import SentenceBatch, SequenceScores
+from ..models.rows import Bools, Ints, as_array, split_rows
+from ..structures import LinearChain
+from . import biluo
+from .chunks import Chunks
+from .independent_tags import IndependentTags
+from .labels import Labels
+from .lattice import pair_marginals
+from .sequence import OUTSIDE, SequenceTask, expected_sequence_score
+from .settings import Settings
+from .tag_pairs import TagPairs, tag_pairs
+from .task import MIN_MARGINAL, ScoredBatch
+
+Scored = ScoredBatch[SequenceScores]
+
+
+class ChainTask(SequenceTask):
+    """A tag for each word, from emissions [B, T, C]. For spans, only legal BILUO sequences count."""
+
+    losses = ("likelihood", "margin", "local")
+
+    def __init__(self, target: Target, labels: Labels, settings: Settings) -> None:
+        super().__init__(target, labels, settings)
+        self.marginals_kind = None if target.has_predicates else "chain"
+
+    @property
+    def outputs(self) -> int:
+        return biluo.tag_count(len(self.labels)) if self.target.spans else len(self.labels)
+
+    @functools.cached_property
+    def tags(self) -> Labels:
+        """The names of the outputs."""
+        if not self.target.spans:
+            return self.labels
+        return Labels(self.labels.vocab, [OUTSIDE, *(f"{role}-{name}" for name in self.labels.names for role in "BILU")])
+
+    def cells(self, length: int) -> int:
+        return length * self.outputs
+
+    def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
+        if self.target.name != "sents":
+            return super().sentence_starts(words, constraints)
+        starts = numpy.zeros(len(words), dtype=bool)
+        starts[words.firsts] = True
+        return starts
+
+    def structure(self, scores: SequenceScores, batch: SentenceBatch) -> LinearChain:
+        if (pairs := self._pairs(scores)) is not None:
+            return pairs.chain(scores, batch)
+        emissions, transitions, start, end = self._legal(scores)
+        if transitions is None:
+            return IndependentTags(emissions, batch.lengths_tensor)
+        return LinearChain(emissions, transitions, batch.lengths_tensor, start=start, end=end)
+
+    def _pairs(self, scores: SequenceScores) -> TagPairs | None:
+        """The chain's states, unless they are the tags themselves."""
+        if scores.transitions is None or scores.transitions.ndim != 3:
+            return None
+        return tag_pairs(self.outputs, len(self.labels) if self.target.spans else None)
+
+    def _legal(self, scores: SequenceScores) -> SequenceScores:
+        """First-order scores, with -inf for the steps that BILUO forbids."""
+        if not self.target.spans:
+            return scores
+        penalties = biluo.penalties(len(self.labels), scores.parts.device)
+        if scores.transitions is None:
+            return SequenceScores(scores.parts, *penalties)
+        return SequenceScores(scores.parts, *(a + b for a, b in zip(scores[1:], penalties, strict=True)))
+
+    def mask_forbidden(self, scores: SequenceScores, chunks: Chunks, chosen: Ints) -> SequenceScores:
+        if self.target.name == "sents":  # a Doc's first word does not continue a sentence
+            as_array(scores.parts)[chunks.sentence_starts[chunks.starts[chosen]], 0, 0] = -numpy.inf
+        return scores
+
+    def constrain(self, scores: SequenceScores, batch: SentenceBatch, constraints: Constraints) -> LinearChain:
+        return self.structure(scores, batch).restrict(batch.tensor(self._allowed(scores, constraints)))
+
+    def _allowed(self, scores: SequenceScores, constraints: Constraints) -> Bools:
+        tags, pairs = self._known_tags(constraints)[..., None], self._pairs(scores)
+        return (tags == (numpy.arange(self.outputs) if pairs is None else pairs.tags)) | (tags < 0)
+
+    def _known_tags(self, constraints: Constraints) -> Ints:
+        """[B, T]; -1 where the tag is open."""
+        parts = constraints.parts
+        tags = numpy.where(constraints.complete & self.target.spans, 0, -1)
+        labels = self.labels.numbers(parts["label"])
+        if self.target.spans:
+            widths = parts["second"] - parts["first"]
+            words = covered(parts["first"], parts["second"])
+            tags[numpy.repeat(parts["row"], widths), words] = biluo.encode(widths, labels)
+        else:
+            tags[parts["row"], parts["first"]] = labels
+        return tags
+
+    def part_marginals(self, scored: Scored) -> Tensor:
+        pairs = self._pairs(scored.scores)
+        return scored.marginals if pairs is None else pairs.pooled(scored.marginals)
+
+    def parts(self, scored: Scored, result: Tensor) -> Parts:
+        pairs, states = self._pairs(scored.scores), result.cpu().numpy()
+        tags = states if pairs is None else pairs.tags_of(states)
+        if self.target.spans:
+            rows, firsts, seconds, labels = biluo.decode(tags)
+        else:
+            rows, firsts = scored.batch.positions()
+            seconds, labels = firsts, tags[rows, firsts]
+        confidence: Any = numpy.nan
+        if self.settings.confidence and len(firsts):
+            confidence = scored.batch.pick(self.part_marginals(scored), rows, firsts, states[rows, firsts])
+            if self.target.spans and (wide := seconds - firsts > 1).any():
+                runs = rows[wide], firsts[wide], seconds[wide]
+                confidence[wide] = self._run_marginals(scored, result, confidence[wide], *runs)
+            confidence = numpy.minimum(confidence, 1.0)
+        keys = self.labels.keys[labels]
+        return make_parts(firsts, seconds, keys, row=rows, confidence=confidence, unlabelled_confidence=confidence)
+
+    def _run_marginals(
+        self, scored: Scored, result: Tensor, of_first: numpy.ndarray, rows: Ints, firsts: Ints, ends: Ints
+    ) -> numpy.ndarray:
+        """The marginal of a run of states is that of its first, times each later one given the one before."""
+        assert isinstance(scored.structure, LinearChain)
+        if self._pairs(scored.scores) is not None:  # the second state holds the first two tags
+            firsts = firsts + 1
+            of_first = scored.batch.pick(scored.marginals, rows, firsts, result.cpu().numpy()[rows, firsts])
+        steps = scored.structure.conditionals(result).cpu().numpy().cumsum(1, dtype=numpy.float64)
+        return of_first * numpy.exp(steps[rows, ends - 1] - steps[rows, firsts])
+
+    def loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor:
+        tags = numpy.where(batch.mask, self._known_tags(gold), -1)
+        if self.settings.loss == "local":
+            return cross_entropy(scores.parts.mT, batch.tensor(tags), ignore_index=-1, reduction="none").sum(1)
+        is_plain = scores.transitions is not None and not self._pairs(scores)
+        if self.settings.loss == "likelihood" and is_plain and (tags[batch.mask] >= 0).all():
+            return -self.structure(scores, batch).log_prob(batch.tensor(tags))
+        return super().loss(scores, batch, gold)
+
+    def entity_words(self, scores: SequenceScores) -> Tensor:
+        return (torch.arange(self.outputs, device=scores.parts.device) > 0).float()
+
+    def auxiliary_loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor | float:
+        loss = super().auxiliary_loss(scores, batch, gold)
+        return loss + self._wrong_span_loss(scores, batch, gold) if len(gold.wrong) else loss
+
+    def _wrong_span_loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor:
+        """-log(1 - p) for each wrong span's probability p given the gold. No tag mask forbids one span."""
+        # One copy of its sentence for each span, in float64, because 1 - p is tiny when the model is sure.
+        rows, wrong = gold.wrong["row"].copy(), gold.wrong.copy()
+        wrong["row"] = numpy.arange(len(wrong))
+        copies = SentenceBatch(batch.lengths[rows], batch.device)
+        scores = scores._replace(parts=scores.parts[:, : copies.size].index_select(0, batch.tensor(rows)))
+        if scores.transitions is None:
+            scores = self._legal(scores)
+        elif scores.transitions.ndim == 4:
+            scores = scores._replace(transitions=scores.transitions[batch.tensor(rows), : copies.size - 1])
+        chain = self.structure(SequenceScores(*(each.double() for each in scores)), copies)
+        allowed = self._allowed(scores, gold)[rows, : copies.size]
+        span = self._allowed(scores, Constraints(wrong, numpy.zeros_like(copies.mask)))
+        with_span, either = (chain.restrict(batch.tensor(mask)).log_partition() for mask in (allowed & span, allowed))
+        return -torch.log(-torch.expm1((with_span - either).clamp(max=-1e-12))).sum().float()
+
+    def tagged_sentences(self, batch: SentenceBatch, gold: Constraints) -> Iterator[tuple[list[str], list[int]]]:
+        sentences = split_rows(batch.column("word"), batch.lengths)
+        for words, tags in zip(sentences, self._known_tags(gold), strict=True):
+            yield words.tolist(), tags[: len(words)].tolist()
+
+    def soft_labels(self, scored: Scored, result: Tensor) -> SoftLabels | None:
+        if self._pairs(scored.scores) is not None:
+            return None
+        batch, best = scored.batch, result.cpu().numpy()
+        kept = (scored.marginals >= MIN_MARGINAL).cpu().numpy()
+        kept[(*batch.positions(), best[batch.mask])] = True
+        rows, words, tags = kept.nonzero()
+        own = batch.pick(scored.scores.parts, rows, words, tags)
+        return pair_marginals(self._legal(scored.scores), batch, (rows, words, words + 1, tags), own, self.tags.keys)
+
+    def expected_score(self, scores: SequenceScores, batch: SentenceBatch, soft: SoftLabels) -> Tensor | None:
+        if self._pairs(scores) is not None or self.settings.loss == "local":
+            return None
+        tags, previous = self.tags.numbers(soft["label"]), self.tags.numbers(soft["previous"])
+        own = scores.parts[tuple(batch.tensor(numpy.stack([soft["row"], soft["first"], tags])))]
+        return expected_sequence_score(self._legal(scores), batch, soft, own, tags, previous)
+
+    def label_of(self, soft_label: str) -> str | None:
+        if not self.target.spans:
+            return soft_label
+        return None if soft_label == OUTSIDE else soft_label[2:]

@@ -1,0 +1,157 @@
+"""Semi-Markov CRFs: labelled spans, and the division of characters into words."""
+
+import numpy
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from torch import Tensor
+
+from ..annotations.constraints import Constraints, Note
+from ..annotations.marginals import SoftLabels
+from ..annotations.parts import Parts, covered, make_parts
+from ..annotations.targets import Target
+from ..annotations.words import Words
+from ..models.batch import SentenceBatch, SequenceScores
+from ..models.rows import Bools, Ints
+from ..structures import SemiMarkov
+from .chunks import Chunks
+from .labels import Labels
+from .lattice import pair_marginals
+from .sequence import OUTSIDE, SequenceTask, expected_sequence_score
+from .settings import Settings
+from .task import MIN_MARGINAL, ScoredBatch
+
+_WIDTH_WITHOUT_DATA = 8
+
+
+class SegmentTask(SequenceTask):
+    """Spans that do not overlap, from scores [B, T, W, C] by start, width and label.
+
+    Label 0 is "outside", and such segments are one word wide.
+    """
+
+    has_null_label = True
+    marginals_kind: str | None = "segments"
+
+    def __init__(self, target: Target, labels: Labels, settings: Settings, max_width: int | None) -> None:
+        super().__init__(target, labels, settings)
+        self.max_width = max_width
+        self._first_label = int(self.has_null_label)
+        self._names = Labels(labels.vocab, [OUTSIDE, *labels.names])
+
+    @property
+    def outputs(self) -> int:
+        return len(self.labels) + self._first_label
+
+    def sizes(self, widest: int) -> dict[str, int]:
+        return super().sizes(widest) | {"max_width": self.settings.max_width or widest or _WIDTH_WITHOUT_DATA}
+
+    def cells(self, length: int) -> int:
+        # The scorer's hidden layer outweighs a few labels.
+        return length * min(length, self.max_width or 1) * max(self.outputs, 8)
+
+    def drop_too_wide(self, constraints: Constraints) -> None:
+        limit = self.max_width or numpy.inf
+        constraints.drop(_widths(constraints.parts) > limit, Note.TOO_WIDE)
+        constraints.wrong = constraints.wrong[_widths(constraints.wrong) <= limit]
+
+    def structure(self, scores: SequenceScores, batch: SentenceBatch) -> SemiMarkov:
+        segments, transitions, start, end = scores
+        if self.has_null_label:
+            penalty = segments.new_zeros(segments.shape[2:])
+            penalty[1:, 0] = -torch.inf
+            segments = segments + penalty
+        return SemiMarkov(segments, transitions, batch.lengths_tensor, start=start, end=end)
+
+    def constrain(self, scores: SequenceScores, batch: SentenceBatch, constraints: Constraints) -> SemiMarkov:
+        width, outputs = scores.parts.shape[2:]
+        parts = constraints.parts
+        touched = sliding_window_view(numpy.pad(constraints.complete, [(0, 0), (0, width - 1)]), width, axis=1)
+        allowed = numpy.repeat(~numpy.logical_or.accumulate(touched, axis=2)[..., None], outputs, axis=3)
+        allowed[:, :, 0, 0] = True
+        allowed[parts["row"].repeat(_widths(parts)), covered(parts["first"], parts["second"]), 0, 0] = False
+        allowed[self.cells_of(constraints.wrong)] = False
+        allowed[self.cells_of(parts)] = True
+        return self.structure(scores, batch).restrict(batch.tensor(allowed))
+
+    def cells_of(self, parts: Parts) -> tuple[Ints, Ints, Ints, Ints]:
+        labels = self.labels.numbers(parts["label"]) + self._first_label
+        return parts["row"], parts["first"], _widths(parts) - 1, labels
+
+    def parts(self, scored: ScoredBatch[SequenceScores], result: Tensor) -> Parts:
+        segments = result.cpu().numpy()
+        rows, ranks = numpy.nonzero(segments[..., 2] >= self._first_label)
+        starts, ends, labels = segments[rows, ranks].T
+        keys = self.labels.keys[labels - self._first_label]
+        parts = make_parts(starts, ends, keys, row=rows, confidence=numpy.nan, unlabelled_confidence=numpy.nan)
+        if self.settings.confidence and len(parts):
+            by_label = scored.batch.pick(scored.marginals, rows, starts, ends - starts - 1)
+            parts["confidence"] = by_label[numpy.arange(len(labels)), labels].clip(0.0, 1.0)
+            parts["unlabelled_confidence"] = by_label[:, self._first_label :].sum(1).clip(0.0, 1.0)
+        return parts
+
+    def entity_words(self, scores: SequenceScores) -> Tensor:
+        width, outputs = scores.parts.shape[2:]
+        device = scores.parts.device
+        return torch.arange(1.0, width + 1, device=device)[:, None] * (torch.arange(outputs, device=device) > 0)
+
+    def soft_labels(self, scored: ScoredBatch[SequenceScores], result: Tensor) -> SoftLabels | None:
+        kept, best = (scored.marginals >= MIN_MARGINAL).cpu().numpy(), result.cpu().numpy()
+        rows, ranks = numpy.nonzero(best[..., 2] >= 0)
+        starts, ends, labels = best[rows, ranks].T
+        kept[rows, starts, ends - starts - 1, labels] = True
+        rows, starts, widths, labels = cells = kept.nonzero()
+        segments, own = (rows, starts, starts + widths + 1, labels), scored.batch.pick(scored.scores.parts, *cells)
+        return pair_marginals(scored.scores, scored.batch, segments, own, self._names.keys)
+
+    def expected_score(self, scores: SequenceScores, batch: SentenceBatch, soft: SoftLabels) -> Tensor | None:
+        labels, previous = self._names.numbers(soft["label"]), self._names.numbers(soft["previous"])
+        widths, widest = soft["second"] - soft["first"], scores.parts.shape[2] - 1
+        cells = numpy.stack([soft["row"], soft["first"], widths.clip(max=widest), labels])
+        own = scores.parts[tuple(batch.tensor(cells))].where(batch.tensor(widths <= widest), -torch.inf)
+        return expected_sequence_score(scores, batch, soft, own, labels, previous)
+
+    def label_of(self, soft_label: str) -> str | None:
+        return None if soft_label == OUTSIDE else soft_label
+
+
+class WordTask(SegmentTask):
+    """The division of characters into words: segments with no "outside".
+
+    In its constraints, `complete` marks the tokens that start a word, and a part is a run that no word
+    boundary cuts.
+    """
+
+    has_null_label = False
+    marginals_kind = None
+
+    def widest_in(self, words: Words, gold: Constraints) -> int:
+        return int(words.of_words("LENGTH").max(initial=0))
+
+    def drop_unrepresentable(self, constraints: Constraints, chunks: Chunks, *, is_gold: bool) -> None:
+        if is_gold:
+            constraints.complete[:] = False
+            edges = numpy.concatenate([constraints.parts["first"], constraints.parts["second"]])
+            constraints.complete[edges[edges < len(constraints.complete)]] = True
+        constraints.drop(_widths(constraints.parts) > (self.max_width or numpy.inf), Note.TOO_WIDE, spans=False)
+        crossing = chunks.crossed_by(*self.target.extent(constraints.parts))
+        constraints.drop(crossing, Note.CROSSES_SENTENCE, spans=False)
+
+    def constrain(self, scores: SequenceScores, batch: SentenceBatch, constraints: Constraints) -> SemiMarkov:
+        width, parts = scores.parts.shape[2], constraints.parts
+
+        def ahead(flags: Bools) -> Bools:
+            """[B, T, W]: the flag of the token after each segment."""
+            return sliding_window_view(numpy.pad(flags[:, 1:], [(0, 0), (0, width)]), width, axis=1)
+
+        glued = numpy.zeros_like(constraints.complete)
+        glued[parts["row"].repeat(_widths(parts) - 1), covered(parts["first"] + 1, parts["second"])] = True
+        allowed = ~glued[..., None] & ~ahead(glued)
+        allowed[..., 1:] &= ~numpy.logical_or.accumulate(ahead(constraints.complete), axis=2)[..., :-1]
+        allowed = allowed[..., None].repeat(len(self.labels), axis=3)
+        *cells, labels = self.cells_of(parts[self.labels.numbers(parts["label"]) >= 0])
+        allowed[tuple(cells)] &= labels[:, None] == numpy.arange(len(self.labels))
+        return self.structure(scores, batch).restrict(batch.tensor(allowed))
+
+
+def _widths(parts: Parts) -> Ints:
+    return parts["second"] - parts["first"]
