@@ -9,8 +9,8 @@ from typing import Any
 from spacy.tokens import Doc, Span, SpanGroup
 
 from .._compat import array_attrs
-from .confidences import consolidate
 from ..roles import AUTHOR, PREDICATE, is_frame_key
+from .confidences import consolidate
 
 
 def excerpts(doc: Doc, cuts: list[int]) -> Iterator[Doc]:

@@ -50,7 +50,9 @@ def _word_confidence(token: Token) -> float | None:
 
 def _arc_confidence(column: str, token: Token) -> float | None:
     for row in rows_at(token.doc, ("heads",), token.idx):
-        if row["end"] == _end(token.head) and (column == "unlabelled_confidence" or row["label"] == token.dep):
+        if row["end"] == _end(token.head) and (
+            column == "unlabelled_confidence" or row["label"] == token.dep
+        ):
             return _probability(row, column)
     return None
 

@@ -94,20 +94,26 @@ def read_marginals(words: Words, layer: str, kind: str | None) -> tuple[Marginal
                 found.append(_unpacked(data, _keys(doc.vocab.strings, names), offsets, first))
     if not found:
         return None, others
-    return Marginals(*(numpy.concatenate(each, dtype=SOFT_LABEL) for each in zip(*found, strict=True))), others
+    return Marginals(
+        *(numpy.concatenate(each, dtype=SOFT_LABEL) for each in zip(*found, strict=True))
+    ), others
 
 
 def _keys(strings: StringStore, names: list[str]) -> NDArray[numpy.uint64]:
     return numpy.array([0, *map(strings.add, names)], dtype=numpy.uint64)
 
 
-def _unpacked(data: list[bytes], keys: NDArray[numpy.uint64], offsets: Ints, first_word: int) -> tuple[SoftLabels, SoftLabels]:
+def _unpacked(
+    data: list[bytes], keys: NDArray[numpy.uint64], offsets: Ints, first_word: int
+) -> tuple[SoftLabels, SoftLabels]:
     def unpack(packed: bytes) -> tuple[SoftLabels, Bools]:
         rows = numpy.frombuffer(packed, dtype=_SAVED)
         rows = rows[slice(*rows["first"].searchsorted([offsets[0], offsets[-1] + 1]))]
         firsts, seconds = (offsets.searchsorted(rows[end], "right") - 1 for end in ("first", "second"))
         labels = {name: keys[rows[name]] for name in ("label", "previous")}
-        soft = make_soft_labels(0, firsts + first_word, seconds + first_word, probability=rows["probability"], **labels)
+        soft = make_soft_labels(
+            0, firsts + first_word, seconds + first_word, probability=rows["probability"], **labels
+        )
         return soft, (offsets[firsts] == rows["first"]) & (offsets[seconds] == rows["second"])
 
     (soft, fits), (sentences, is_whole) = map(unpack, data)

@@ -12,7 +12,7 @@ from .user_data import CONFIDENCES, keys_of
 
 
 def mend(doc: Doc) -> Doc:
-    """A span keeps its characters. One that ends inside a token grows to hold it, or goes if it is a bracket."""
+    """A span keeps its characters. One with an edge inside a token grows, or goes if it is a bracket."""
     starts, lengths = numpy.asarray(doc.to_array([IDX, LENGTH])).reshape(-1, 2).view(numpy.int64).T
     ends = starts + lengths
     for key, group in list(doc.spans.items()):

@@ -18,7 +18,9 @@ def key_at(name: str, offset: int) -> Any:
 
 
 def keys_of(doc: Doc, *names: str) -> list[Any]:
-    return [key for key in list(doc.user_data) if isinstance(key, tuple) and len(key) == 4 and key[1] in names]
+    return [
+        key for key in list(doc.user_data) if isinstance(key, tuple) and len(key) == 4 and key[1] in names
+    ]
 
 
 def drop_layer(doc: Doc, layer: str) -> None:

@@ -38,7 +38,9 @@ def kbest(pipe: "StructuredPipe", sentence: Doc | Span, k: int) -> list[tuple[Do
         results, scores, exists = (each[: max(counts)] for each in (results, scores, exists))
         log_probs = (scores - scored.structure.log_partition()).clamp(max=0.0).tolist()
         results = torch.where(exists.view(*exists.shape, *[1] * (results.ndim - 2)), results, results[0])
-        ranks = [docs.chunks.out_of_rows(pipe.task.parts(scored, result), scored.chosen) for result in results]
+        ranks = [
+            docs.chunks.out_of_rows(pipe.task.parts(scored, result), scored.chosen) for result in results
+        ]
         for row, count in enumerate(counts):
             options.append([(log_probs[r][row], ranks[r][ranks[r]["row"] == row]) for r in range(count)])
     analyses = []

@@ -23,8 +23,8 @@ def encode(pipe: "StructuredPipe", words: Words) -> Tensor:
         return torch.empty(0)
     if not pipe.shim.built:
         raise ValueError(
-            f"[E109] {pipe.name!r} has no weights: it needs training, with `spacy train` or after nlp.initialize(). "
-            'For English, a trained pipeline is ready: spacy.load("en_dpstruct_sm").'
+            f"[E109] {pipe.name!r} has no weights: it needs training, with `spacy train` or after "
+            'nlp.initialize(). For English, a trained pipeline is ready: spacy.load("en_dpstruct_sm").'
         )
     vectors = as_tensor(pipe.model.predict(words.docs))
     check_vectors(pipe, words, vectors)
@@ -32,7 +32,7 @@ def encode(pipe: "StructuredPipe", words: Words) -> Tensor:
 
 
 def batches(pipe: "StructuredPipe", docs: ChunkedDocs, chosen: Ints, *, tight: bool) -> Iterable[Ints]:
-    """The chosen chunks in groups of about `max_cells` scores. `tight` makes more groups, with less padding."""
+    """The chosen chunks in groups of about `max_cells` scores. `tight` makes more, with less padding."""
     if len(chosen) <= 1:
         return [chosen] * len(chosen)
     scorer = pipe.shim.module
@@ -43,13 +43,17 @@ def batches(pipe: "StructuredPipe", docs: ChunkedDocs, chosen: Ints, *, tight: b
 
 
 def sentence_batch(docs: ChunkedDocs, chosen: Ints, device: torch.device) -> SentenceBatch:
-    batch = SentenceBatch(docs.chunks.lengths[chosen], device, lambda name: docs.words.columns[name][docs.tokens(chosen)])
+    batch = SentenceBatch(
+        docs.chunks.lengths[chosen], device, lambda name: docs.words.columns[name][docs.tokens(chosen)]
+    )
     if docs.predicates is not None:
         batch.predicates = docs.predicates[0][chosen], docs.predicates[1][chosen]
     return batch
 
 
-def score(pipe: "StructuredPipe", docs: ChunkedDocs, chosen: Ints, vectors: Tensor, *, is_train: bool) -> tuple[SentenceBatch, Any]:
+def score(
+    pipe: "StructuredPipe", docs: ChunkedDocs, chosen: Ints, vectors: Tensor, *, is_train: bool
+) -> tuple[SentenceBatch, Any]:
     """The batch of the chosen chunks, and the scorer's output for it. vectors: [tokens, width]."""
     batch = sentence_batch(docs, chosen, vectors.device)
     if len(chosen) > 1 or batch.size < vectors.shape[0]:

@@ -20,7 +20,10 @@ from .word_segmenter import WordSegmenter
 
 # By factory and target. A factory without the setting `target` has its first.
 _CLASSES: dict[str, dict[str, type[StructuredPipe]]] = {
-    "crf_tagger": {**dict.fromkeys(("tag", "pos", "morph", "sents", "ents", "spans"), CRFTagger), "roles": RoleLabeller},
+    "crf_tagger": {
+        **dict.fromkeys(("tag", "pos", "morph", "sents", "ents", "spans"), CRFTagger),
+        "roles": RoleLabeller,
+    },
     "semicrf_segmenter": {"ents": SemiCRFSegmenter, "spans": SemiCRFSegmenter, "words": WordSegmenter},
     "eisner_parser": {"heads": EisnerParser},
     "mst_parser": {"heads": MSTParser},
@@ -45,7 +48,9 @@ def build(
     if target not in classes:
         raise ValueError(f"The target of {name!r} must be one of {', '.join(classes)}, not {target!r}.")
     kind = RuleParser if target == "trees" and offered_by(model) == "rules" else classes[target]
-    pipe = kind(nlp.vocab, model, name, make_target(target, spans_key, word_labels), Settings(**settings), scorer)
+    pipe = kind(
+        nlp.vocab, model, name, make_target(target, spans_key, word_labels), Settings(**settings), scorer
+    )
     if target == "trees":
         trees.register_getters(spans_key)
     elif target == "roles":

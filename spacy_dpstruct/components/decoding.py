@@ -52,15 +52,15 @@ def read_presets(task: AnyTask, docs: list[Doc], component: str) -> ChunkedDocs:
 def predict(pipe: "StructuredPipe", docs: ChunkedDocs) -> Prediction:
     vectors = encode(pipe, docs.words)
     found, taught = [], []
+    is_teacher = pipe.saves_marginals and pipe.task.marginals_kind
     # Not around the encoder, which may be anyone's, and may keep tensors to train with later.
     with torch.inference_mode():
         for scored in scored_batches(pipe, docs, vectors):
             best = pipe.task.decode(scored).cpu()
             refuse_impossible(pipe, docs, scored.chosen, best.numpy().reshape(len(best), -1)[:, 0] < 0)
             found.append(docs.chunks.out_of_rows(pipe.task.parts(scored, best), scored.chosen))
-            if pipe.saves_marginals and pipe.task.marginals_kind:
-                if (soft := pipe.task.soft_labels(scored, best)) is not None:
-                    taught.append(docs.chunks.out_of_rows(soft, scored.chosen))
+            if is_teacher and (soft := pipe.task.soft_labels(scored, best)) is not None:
+                taught.append(docs.chunks.out_of_rows(soft, scored.chosen))
     prediction = pipe.assemble(docs, joined(found))
     return prediction._replace(marginals=_marginals(docs, taught)) if taught else prediction
 

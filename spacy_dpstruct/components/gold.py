@@ -57,12 +57,17 @@ def read_gold(task: AnyTask, examples: list[Example], component: str) -> Gold:
     return Gold(docs, annotated, *_project(marginals, len(reference), alignment, chunks))
 
 
-def _project(marginals: Marginals, reference_words: int, alignment: Alignment, chunks: Chunks) -> tuple[Ints, SoftLabels]:
+def _project(
+    marginals: Marginals, reference_words: int, alignment: Alignment, chunks: Chunks
+) -> tuple[Ints, SoftLabels]:
     """The chunks in which every soft label fits the predicted words, and the soft labels over those words."""
     soft, taught = marginals.soft_labels, taught_words(marginals, reference_words)
     if not alignment.same:
         taught[soft["first"][~alignment.fits(soft, spans=False)]] = False
-        soft["first"], soft["second"] = alignment.containing(soft["first"]), alignment.containing(soft["second"])
+        soft["first"], soft["second"] = (
+            alignment.containing(soft["first"]),
+            alignment.containing(soft["second"]),
+        )
     whole = count_within(~taught, *alignment.under(chunks.starts, chunks.ends)) == 0
     ends = chunks.of_word[numpy.stack([soft["first"], soft["second"]])]
     whole[ends[:, ends[0] != ends[1]]] = False

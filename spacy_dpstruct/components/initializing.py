@@ -43,7 +43,9 @@ def initialize(pipe: "StructuredPipe", get_examples: GetExamples, labels: list[s
     """Survey the examples, and build the model. Without any label, the scorer stays unbuilt."""
     # Not spaCy's check of the whole corpus, which would read it once more.
     method = f"{type(pipe).__name__}.initialize"
-    validate_get_examples(functools.partial(_first, get_examples) if callable(get_examples) else get_examples, method)
+    validate_get_examples(
+        functools.partial(_first, get_examples) if callable(get_examples) else get_examples, method
+    )
     sample: list[Doc] = []
     for examples in minibatch(get_examples(), 1000):
         validate_examples(examples, method)
@@ -91,9 +93,13 @@ def _gold_texts(pipe: "StructuredPipe", get_examples: GetExamples) -> Iterator[s
             yield " ".join(texts[start:end])
 
 
-def _tagged_sentences(pipe: "StructuredPipe", get_examples: GetExamples) -> Iterator[tuple[list[str], list[int]]]:
+def _tagged_sentences(
+    pipe: "StructuredPipe", get_examples: GetExamples
+) -> Iterator[tuple[list[str], list[int]]]:
     for examples in minibatch(get_examples(), 256):
         docs, annotated, *_ = pipe.read_gold(examples)
         for chosen in batches(pipe, docs, annotated, tight=True):
             batch = sentence_batch(docs, chosen, torch.device("cpu"))
-            yield from pipe.task.tagged_sentences(batch, docs.chunks.constraints_in(docs.constraints, chosen, batch))
+            yield from pipe.task.tagged_sentences(
+                batch, docs.chunks.constraints_in(docs.constraints, chosen, batch)
+            )

@@ -47,13 +47,17 @@ def loss_and_gradient(pipe: "StructuredPipe", gold: Gold, encoded: Floats2d) -> 
 
 
 @torch.enable_grad()
-def _differentiate(pipe: "StructuredPipe", gold: Gold, encoded: Floats2d, *, is_train: bool) -> tuple[float, Tensor]:
-    """The loss, and the vectors with its gradient. Each batch's scores are freed before the next is scored."""
+def _differentiate(
+    pipe: "StructuredPipe", gold: Gold, encoded: Floats2d, *, is_train: bool
+) -> tuple[float, Tensor]:
+    """The loss, and the vectors with its gradient. Only one batch's scores are in memory at a time."""
     vectors = xp2torch(encoded, requires_grad=True)
     totals = vectors.new_zeros(2)
     for chunks, is_taught in ((gold.taught, True), (numpy.setdiff1d(gold.annotated, gold.taught), False)):
         for chosen in batches(pipe, gold.docs, chunks, tight=False):
-            by_sentence, auxiliary = _losses(pipe, gold, chosen, vectors, is_taught=is_taught, is_train=is_train)
+            by_sentence, auxiliary = _losses(
+                pipe, gold, chosen, vectors, is_taught=is_taught, is_train=is_train
+            )
             impossible = by_sentence == torch.inf
             loss = by_sentence.where(~impossible, 0.0).sum() + auxiliary
             if loss.requires_grad:  # a model that is estimated by counting has nothing to learn here

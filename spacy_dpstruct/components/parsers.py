@@ -58,7 +58,9 @@ class RuleParser(StructuredPipe):
 
     def add_label(self, label: str) -> int:
         if self.shim.built and label not in self.labels:
-            raise ValueError(f"{self.name!r} has its grammar from the training data, and takes no further labels.")
+            raise ValueError(
+                f"{self.name!r} has its grammar from the training data, and takes no further labels."
+            )
         return super().add_label(label)
 
     def initialize(

@@ -53,14 +53,22 @@ class StructuredPipe(TrainablePipe):
     ) -> None:
         self.vocab, self.model, self.name, self.scorer = vocab, model, name, scorer
         self.target, self.settings = target, settings
-        self.cfg: dict[str, Any] = {"format": saving.FORMAT, "target": target.name, "labels": list(target.fixed_labels)}
+        self.cfg: dict[str, Any] = {
+            "format": saving.FORMAT,
+            "target": target.name,
+            "labels": list(target.fixed_labels),
+        }
         self.saves_marginals = False  # as a teacher
         self.survey = initializing.Survey()
         self.warned: set[Note] = set()
         self.refresh_task()
         if settings.loss not in self.task.losses:
-            raise ValueError(f"The loss of {name!r} must be one of {', '.join(self.task.losses)}, not {settings.loss!r}.")
-        if target.name not in ("ents", "spans", "trees") and (settings.entity_rate or settings.incorrect_spans_key):
+            raise ValueError(
+                f"The loss of {name!r} must be one of {', '.join(self.task.losses)}, not {settings.loss!r}."
+            )
+        if target.name not in ("ents", "spans", "trees") and (
+            settings.entity_rate or settings.incorrect_spans_key
+        ):
             raise ValueError("entity_rate and incorrect_spans_key apply only to the targets ents and spans.")
         register_confidences()
         prepare_for_workers()
@@ -81,7 +89,11 @@ class StructuredPipe(TrainablePipe):
     def spacy_meta(self) -> dict[str, Any]:
         """What this component assigns and is scored on, for spaCy's analysis and training."""
         weights = dict(self.target.score_weights)
-        return {"assigns": list(self.target.assigns), "scores": list(weights), "default_score_weights": weights}
+        return {
+            "assigns": list(self.target.assigns),
+            "scores": list(weights),
+            "default_score_weights": weights,
+        }
 
     @property
     def temperature(self) -> float:
@@ -119,7 +131,9 @@ class StructuredPipe(TrainablePipe):
         return 1
 
     def set_output(self, nO: int) -> None:
-        raise NotImplementedError(f"{self.name!r} does not support set_output: its outputs follow its labels. Call add_label.")
+        raise NotImplementedError(
+            f"{self.name!r} does not support set_output: its outputs follow its labels. Call add_label."
+        )
 
     # Training
 
@@ -136,7 +150,9 @@ class StructuredPipe(TrainablePipe):
             return
         # A config for several layers should serve a corpus that lacks one, as many treebanks lack XPOS.
         problem = f"{self.name!r} has no labels: the training data has no {self.target.description}."
-        if nlp is None or not any(isinstance(pipe, StructuredPipe) and pipe is not self for _, pipe in nlp.pipeline):
+        if nlp is None or not any(
+            isinstance(pipe, StructuredPipe) and pipe is not self for _, pipe in nlp.pipeline
+        ):
             raise ValueError(f"{problem} Train on a corpus that has them, or call add_label first.")
         warnings.warn(f"{problem} It will leave Docs as they are.", stacklevel=2)
         self.cfg["idle"] = True
@@ -152,7 +168,7 @@ class StructuredPipe(TrainablePipe):
         sgd: Optimizer | None = None,
         losses: dict[str, float] | None = None,
     ) -> dict[str, float]:
-        """Learn from a teacher's marginals or from the gold, summing or maximising over what it leaves open."""
+        """Learn from a teacher's marginals or from the gold, summing over what that leaves open."""
         losses = {} if losses is None else losses
         losses.setdefault(self.name, 0.0)
         examples = list(examples)
@@ -175,7 +191,9 @@ class StructuredPipe(TrainablePipe):
             scores = self.model.predict([example.predicted for example in examples])
         return learning.loss_and_gradient(self, self.read_gold(examples), scores)
 
-    def rehearse(self, examples: Iterable[Example], *, losses: dict[str, float] | None = None, **_: Any) -> dict[str, float]:
+    def rehearse(
+        self, examples: Iterable[Example], *, losses: dict[str, float] | None = None, **_: Any
+    ) -> dict[str, float]:
         # No error, since `nlp.rehearse` calls every component, and spaCy's own should still rehearse.
         warnings.warn(
             f"{self.name!r} does not support rehearse, and learns nothing from it. To keep what it knows, "

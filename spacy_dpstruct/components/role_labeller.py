@@ -65,9 +65,15 @@ class RoleLabeller(StructuredPipe):
                 )
         given = self.target.read(words).parts
         given = given[given["preset"]]
-        predicates = joined([given[given["label"] == PREDICATE], read_group(words, roles.PREDICATES_KEY, Counter())])
+        predicates = joined(
+            [given[given["label"] == PREDICATE], read_group(words, roles.PREDICATES_KEY, Counter())]
+        )
         predicates = predicates[numpy.unique(predicates["first"], return_index=True)[1]]
-        predicates["predicate"], predicates["label"], predicates["preset"] = predicates["first"], PREDICATE, True
+        predicates["predicate"], predicates["label"], predicates["preset"] = (
+            predicates["first"],
+            PREDICATE,
+            True,
+        )
         arguments = given[(given["label"] != PREDICATE) & (not self.settings.overwrite)]
         presets = joined([predicates, arguments])
         presets["confidence"] = 1.0 if self.settings.confidence else numpy.nan
@@ -107,7 +113,9 @@ class RoleLabeller(StructuredPipe):
 
 def _chunked(frames: Frames, arguments: Constraints, presets: Parts) -> ChunkedDocs:
     predicates = frames.predicates["first"] - frames.starts, frames.predicates["second"] - frames.starts
-    return ChunkedDocs(frames, Chunks(frames.frame_starts(), len(frames)), frames.copied(arguments), presets, predicates)
+    return ChunkedDocs(
+        frames, Chunks(frames.frame_starts(), len(frames)), frames.copied(arguments), presets, predicates
+    )
 
 
 def _frames_of(docs: ChunkedDocs) -> Frames:

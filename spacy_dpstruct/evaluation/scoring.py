@@ -31,7 +31,9 @@ def make_scorer() -> Callable[..., Scores]:
     return score
 
 
-def score(examples: Iterable[Example], *, target: str, spans_key: str = "", word_labels: str | None = None, **_: Any) -> Scores:
+def score(
+    examples: Iterable[Example], *, target: str, spans_key: str = "", word_labels: str | None = None, **_: Any
+) -> Scores:
     """A score is None where the gold lacks the annotation."""
     examples = list(examples)
     if not examples:

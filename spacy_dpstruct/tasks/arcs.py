@@ -39,7 +39,9 @@ class SpanningTreeTask(ParsingTask[PairScores]):
         self.lift(constraints, chunks)
         constraints.complete[:] = False
         labels = constraints.parts["label"]
-        constraints.notes[Note.NEW_LABEL] += int(numpy.count_nonzero((self.labels.numbers(labels) < 0) & (labels != 0)))
+        constraints.notes[Note.NEW_LABEL] += int(
+            numpy.count_nonzero((self.labels.numbers(labels) < 0) & (labels != 0))
+        )
 
     def lift(self, constraints: Constraints, chunks: Chunks) -> None:
         """Move the arcs that the structure cannot have."""
@@ -69,7 +71,9 @@ class SpanningTreeTask(ParsingTask[PairScores]):
         of_label = probabilities[numpy.arange(len(outputs)), outputs]
         labels, seconds = self.labels.keys[outputs + 1], heads - 1
         labels[is_root], of_label[is_root], seconds[is_root] = ROOT, 1.0, dependents[is_root]
-        of_arc: Any = marginals_at(scored.marginals, scored.batch, cells) if self.settings.confidence else numpy.nan
+        of_arc: Any = (
+            marginals_at(scored.marginals, scored.batch, cells) if self.settings.confidence else numpy.nan
+        )
         of_head = of_arc * self.same_head(probabilities, outputs, of_label)
         return make_parts(
             dependents, seconds, labels, row=rows, confidence=of_arc * of_label, unlabelled_confidence=of_head

@@ -105,7 +105,11 @@ class ConstituencyTask(ParsingTask[S]):
         bracket = numpy.repeat(numpy.arange(len(chains)), sizes)
         categories = self._links[ranges(self._chain_offsets[chains], sizes)]
         parts = make_parts(cells[1][bracket], cells[2][bracket], self._categories.keys[categories])
-        parts["row"], parts["unlabelled_confidence"], parts["confidence"] = cells[0][bracket], numpy.nan, numpy.nan
+        parts["row"], parts["unlabelled_confidence"], parts["confidence"] = (
+            cells[0][bracket],
+            numpy.nan,
+            numpy.nan,
+        )
         if self.settings.confidence:
             parts["unlabelled_confidence"] = of_bracket[bracket]
             in_chain = (chain_probs[bracket] * self._holds.T[categories]).sum(1)
@@ -128,7 +132,9 @@ class ConstituencyTask(ParsingTask[S]):
                 parts = parts[~crosses | parts["preset"]]
         starts, ends = numpy.array(loose, dtype=numpy.int64).reshape(-1, 2).T
         nil = 0.0 if self.settings.confidence else numpy.nan
-        joiners = make_parts(starts, ends, self.labels.vocab.strings[_JOINER], confidence=nil, unlabelled_confidence=nil)
+        joiners = make_parts(
+            starts, ends, self.labels.vocab.strings[_JOINER], confidence=nil, unlabelled_confidence=nil
+        )
         return in_order(numpy.concatenate([joiners, parts], dtype=PART))
 
 
@@ -145,7 +151,9 @@ class BracketTask(ConstituencyTask[PairScores]):
     def structure(self, scores: PairScores, batch: SentenceBatch) -> ConstituencyTree:
         return bracket_trees(scores.parts, batch)
 
-    def constrain(self, scores: PairScores, batch: SentenceBatch, constraints: Constraints) -> ConstituencyTree:
+    def constrain(
+        self, scores: PairScores, batch: SentenceBatch, constraints: Constraints
+    ) -> ConstituencyTree:
         null, bracket, cells, chains = self.allowed(batch, constraints)
         scores = with_labels(scores, batch, cells, chains)
         return self.structure(scores, batch).restrict(batch.tensor(numpy.stack([null, bracket], -1)))
@@ -167,7 +175,9 @@ class BracketTask(ConstituencyTask[PairScores]):
 
     def expected_score(self, scores: PairScores, batch: SentenceBatch, soft: SoftLabels) -> Tensor | None:
         cells = soft["row"], soft["first"], soft["second"] + 1
-        return sum_by_row(batch, soft, labelled_scores(scores, batch, cells, self.labels.numbers(soft["label"])))
+        return sum_by_row(
+            batch, soft, labelled_scores(scores, batch, cells, self.labels.numbers(soft["label"]))
+        )
 
 
 def bracket_trees(brackets: Tensor, batch: SentenceBatch) -> ConstituencyTree:

@@ -48,7 +48,9 @@ class ChainTask(SequenceTask):
         """The names of the outputs."""
         if not self.target.spans:
             return self.labels
-        return Labels(self.labels.vocab, [OUTSIDE, *(f"{role}-{name}" for name in self.labels.names for role in "BILU")])
+        return Labels(
+            self.labels.vocab, [OUTSIDE, *(f"{role}-{name}" for name in self.labels.names for role in "BILU")]
+        )
 
     def cells(self, length: int) -> int:
         return length * self.outputs
@@ -88,7 +90,9 @@ class ChainTask(SequenceTask):
             as_array(scores.parts)[chunks.sentence_starts[chunks.starts[chosen]], 0, 0] = -numpy.inf
         return scores
 
-    def constrain(self, scores: SequenceScores, batch: SentenceBatch, constraints: Constraints) -> LinearChain:
+    def constrain(
+        self, scores: SequenceScores, batch: SentenceBatch, constraints: Constraints
+    ) -> LinearChain:
         return self.structure(scores, batch).restrict(batch.tensor(self._allowed(scores, constraints)))
 
     def _allowed(self, scores: SequenceScores, constraints: Constraints) -> Bools:
@@ -128,7 +132,9 @@ class ChainTask(SequenceTask):
                 confidence[wide] = self._run_marginals(scored, result, confidence[wide], *runs)
             confidence = numpy.minimum(confidence, 1.0)
         keys = self.labels.keys[labels]
-        return make_parts(firsts, seconds, keys, row=rows, confidence=confidence, unlabelled_confidence=confidence)
+        return make_parts(
+            firsts, seconds, keys, row=rows, confidence=confidence, unlabelled_confidence=confidence
+        )
 
     def _run_marginals(
         self, scored: Scored, result: Tensor, of_first: numpy.ndarray, rows: Ints, firsts: Ints, ends: Ints
@@ -144,7 +150,9 @@ class ChainTask(SequenceTask):
     def loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor:
         tags = numpy.where(batch.mask, self._known_tags(gold), -1)
         if self.settings.loss == "local":
-            return cross_entropy(scores.parts.mT, batch.tensor(tags), ignore_index=-1, reduction="none").sum(1)
+            return cross_entropy(scores.parts.mT, batch.tensor(tags), ignore_index=-1, reduction="none").sum(
+                1
+            )
         is_plain = scores.transitions is not None and not self._pairs(scores)
         if self.settings.loss == "likelihood" and is_plain and (tags[batch.mask] >= 0).all():
             return -self.structure(scores, batch).log_prob(batch.tensor(tags))
@@ -153,7 +161,9 @@ class ChainTask(SequenceTask):
     def entity_words(self, scores: SequenceScores) -> Tensor:
         return (torch.arange(self.outputs, device=scores.parts.device) > 0).float()
 
-    def auxiliary_loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor | float:
+    def auxiliary_loss(
+        self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints
+    ) -> Tensor | float:
         loss = super().auxiliary_loss(scores, batch, gold)
         return loss + self._wrong_span_loss(scores, batch, gold) if len(gold.wrong) else loss
 
@@ -171,10 +181,14 @@ class ChainTask(SequenceTask):
         chain = self.structure(SequenceScores(*(each.double() for each in scores)), copies)
         allowed = self._allowed(scores, gold)[rows, : copies.size]
         span = self._allowed(scores, Constraints(wrong, numpy.zeros_like(copies.mask)))
-        with_span, either = (chain.restrict(batch.tensor(mask)).log_partition() for mask in (allowed & span, allowed))
+        with_span, either = (
+            chain.restrict(batch.tensor(mask)).log_partition() for mask in (allowed & span, allowed)
+        )
         return -torch.log(-torch.expm1((with_span - either).clamp(max=-1e-12))).sum().float()
 
-    def tagged_sentences(self, batch: SentenceBatch, gold: Constraints) -> Iterator[tuple[list[str], list[int]]]:
+    def tagged_sentences(
+        self, batch: SentenceBatch, gold: Constraints
+    ) -> Iterator[tuple[list[str], list[int]]]:
         sentences = split_rows(batch.column("word"), batch.lengths)
         for words, tags in zip(sentences, self._known_tags(gold), strict=True):
             yield words.tolist(), tags[: len(words)].tolist()
@@ -187,7 +201,9 @@ class ChainTask(SequenceTask):
         kept[(*batch.positions(), best[batch.mask])] = True
         rows, words, tags = kept.nonzero()
         own = batch.pick(scored.scores.parts, rows, words, tags)
-        return pair_marginals(self._legal(scored.scores), batch, (rows, words, words + 1, tags), own, self.tags.keys)
+        return pair_marginals(
+            self._legal(scored.scores), batch, (rows, words, words + 1, tags), own, self.tags.keys
+        )
 
     def expected_score(self, scores: SequenceScores, batch: SentenceBatch, soft: SoftLabels) -> Tensor | None:
         if self._pairs(scores) is not None or self.settings.loss == "local":

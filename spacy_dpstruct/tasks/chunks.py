@@ -47,7 +47,9 @@ class Chunks:
         words = [constraints.parts["first"], constraints.wrong["first"], constraints.complete.nonzero()[0]]
         return numpy.unique(self.of_word[numpy.concatenate(words)])
 
-    def batches(self, chosen: Ints, cells: Callable[[int], int], max_cells: int, *, tight: bool) -> Iterator[Ints]:
+    def batches(
+        self, chosen: Ints, cells: Callable[[int], int], max_cells: int, *, tight: bool
+    ) -> Iterator[Ints]:
         """Groups of chunks of like length. `tight` also ends a large group where the lengths have halved."""
         order = chosen[numpy.argsort(-self.lengths[chosen], kind="stable")]
         negated = -self.lengths[order]

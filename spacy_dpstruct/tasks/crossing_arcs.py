@@ -8,12 +8,11 @@ from collections import deque
 import numpy
 from spacy.strings import StringStore
 
-from ..annotations.parts import Parts
 from .._compat import projectivize
 from ..annotations.constraints import Constraints, Note
+from ..annotations.parts import Parts
 from ..models.rows import Bools, Ints
 from .chunks import Chunks
-from ..annotations.parts import Parts
 
 MARK = "||"  # as in spaCy's own parser
 

@@ -24,7 +24,9 @@ class IndependentTags(LinearChain):
         return torch.arange(self._scores[0].shape[1], device=self._lengths.device) < self._lengths[:, None]
 
     def log_partition(self) -> Tensor:
-        return self._scores[0].where(self._is_word()[..., None], 0).logsumexp(2).where(self._is_word(), 0).sum(1)
+        return (
+            self._scores[0].where(self._is_word()[..., None], 0).logsumexp(2).where(self._is_word(), 0).sum(1)
+        )
 
     def marginals(self) -> Tensor:
         return self._scores[0].detach().softmax(2).mul_(self._is_word()[..., None])

@@ -18,7 +18,11 @@ _MAX_CELLS = 2**22
 
 
 def pair_marginals(
-    scores: SequenceScores, batch: SentenceBatch, segments: Segments, own: NDArray, keys: NDArray[numpy.uint64]
+    scores: SequenceScores,
+    batch: SentenceBatch,
+    segments: Segments,
+    own: NDArray,
+    keys: NDArray[numpy.uint64],
 ) -> SoftLabels:
     """The probability of each segment after each label, among the sequences of these segments alone.
 
@@ -29,7 +33,9 @@ def pair_marginals(
     steps = numpy.zeros((len(keys), len(keys)))
     if scores.transitions is not None:
         steps, start, end = (each.numpy(force=True) for each in scores[1:])
-        own += numpy.where(starts == 0, start[labels], 0) + numpy.where(ends == batch.lengths[rows], end[labels], 0)
+        own += numpy.where(starts == 0, start[labels], 0) + numpy.where(
+            ends == batch.lengths[rows], end[labels], 0
+        )
     states = _states(batch, segments)
     # A few unsure words set the number of states for all, so the pairs of a whole batch can be many.
     count = max(1, _MAX_CELLS // (states[0].size * states.shape[2]))
@@ -64,7 +70,9 @@ def _states(batch: SentenceBatch, segments: Segments) -> Ints:
 
 @torch.inference_mode(False)
 @torch.enable_grad()
-def _pairs(states: Ints, lengths: Ints, segments: Segments, own: NDArray, steps: NDArray) -> tuple[Ints, Ints, NDArray]:
+def _pairs(
+    states: Ints, lengths: Ints, segments: Segments, own: NDArray, steps: NDArray
+) -> tuple[Ints, Ints, NDArray]:
     """Segments, the labels before them (-1 for none), and the probabilities of those pairs."""
     _, starts, ends, labels = (each[states] for each in segments)
     words = numpy.arange(states.shape[1])[:, None]

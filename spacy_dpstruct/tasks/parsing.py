@@ -55,10 +55,8 @@ def marginals_at(marginals: Tensor, batch: SentenceBatch, cells: Cells) -> numpy
     return numpy.minimum(numpy.maximum(batch.pick(marginals, *cells), 0.0), 1.0)
 
 
-def labelled_marginals(
-    scores: PairScores, marginals: Tensor, keys: NDArray[numpy.uint64]
-) -> SoftLabels:
-    """Each pair of `marginals` [B, T + 1, T + 1] with each of its likely labels, by the pairs' own indices."""
+def labelled_marginals(scores: PairScores, marginals: Tensor, keys: NDArray[numpy.uint64]) -> SoftLabels:
+    """Each pair of `marginals` [B, T + 1, T + 1] with each of its likely labels, by those indices."""
     of_pairs = marginals.cpu().numpy()
     rows, firsts, seconds = (of_pairs > 0).nonzero()
     of_labels = scores.labels(rows, firsts, seconds).softmax(1).cpu().numpy()
@@ -72,5 +70,9 @@ def labelled_marginals(
 
 def labelled_scores(scores: PairScores, batch: SentenceBatch, cells: Cells, labels: Ints) -> Tensor:
     """Each cell's score plus the log-probability of its label. A label of -1 adds nothing."""
-    log_probs = scores.labels(*cells).log_softmax(1).gather(1, batch.tensor(labels.clip(min=0))[:, None])[:, 0]
-    return scores.parts[tuple(batch.tensor(numpy.stack(cells)))] + log_probs.where(batch.tensor(labels >= 0), 0)
+    log_probs = (
+        scores.labels(*cells).log_softmax(1).gather(1, batch.tensor(labels.clip(min=0))[:, None])[:, 0]
+    )
+    return scores.parts[tuple(batch.tensor(numpy.stack(cells)))] + log_probs.where(
+        batch.tensor(labels >= 0), 0
+    )

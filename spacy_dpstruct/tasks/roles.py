@@ -2,13 +2,13 @@
 
 import numpy
 
+from .. import roles
 from ..annotations.constraints import Constraints, Note
 from ..annotations.parts import Parts
-from ..annotations.words import Words
 from ..annotations.sentences import fill_starts, read_starts
-from .. import roles
-from .chain import ChainTask
+from ..annotations.words import Words
 from ..models.rows import Bools, Ints, offsets_of, ranges
+from .chain import ChainTask
 
 REACH = 250  # the most words that are read on either side of a predicate
 

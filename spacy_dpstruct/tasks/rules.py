@@ -29,7 +29,9 @@ class RuleTask(ConstituencyTask[RuleScores]):
     The first symbols are the labels.
     """
 
-    def __init__(self, target: Target, labels: Labels, settings: Settings, rules: Sequence[Sequence[str]]) -> None:
+    def __init__(
+        self, target: Target, labels: Labels, settings: Settings, rules: Sequence[Sequence[str]]
+    ) -> None:
         super().__init__(target, labels, settings)
         self._grammar = Grammar(rules, labels.names)
 
@@ -39,7 +41,9 @@ class RuleTask(ConstituencyTask[RuleScores]):
         edges = [*numpy.flatnonzero(self.sentence_starts(words, gold)).tolist(), len(words)]
         trees = numpy.split(gold.parts, gold.parts["first"].searchsorted(edges[1:]))
         for (start, end), parts in zip(itertools.pairwise(edges), trees, strict=False):
-            chains = [(*cell[1:], LINK.join(names[key] for key in keys)) for cell, keys in unary_chains(parts)]
+            chains = [
+                (*cell[1:], LINK.join(names[key] for key in keys)) for cell, keys in unary_chains(parts)
+            ]
             if gold.complete[start:end].all() and all(name for *_, name in chains):
                 yield from rules_of(start, end, chains)
 
@@ -56,7 +60,9 @@ class RuleTask(ConstituencyTask[RuleScores]):
     def constrain(self, scores: RuleScores, batch: SentenceBatch, constraints: Constraints) -> RuleTree:
         return self._trees(scores, batch, self._agreeing(_likely_spans(scores, batch), batch, constraints))
 
-    def free_and_constrained(self, scores: RuleScores, batch: SentenceBatch, gold: Constraints) -> tuple[RuleTree, RuleTree]:
+    def free_and_constrained(
+        self, scores: RuleScores, batch: SentenceBatch, gold: Constraints
+    ) -> tuple[RuleTree, RuleTree]:
         """The gold's spans are never pruned from its rivals, or the loss would have no floor."""
         likely = _likely_spans(scores, batch)
         agreeing = self._agreeing(likely, batch, gold)

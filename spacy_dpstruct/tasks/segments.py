@@ -65,7 +65,9 @@ class SegmentTask(SequenceTask):
     def constrain(self, scores: SequenceScores, batch: SentenceBatch, constraints: Constraints) -> SemiMarkov:
         width, outputs = scores.parts.shape[2:]
         parts = constraints.parts
-        touched = sliding_window_view(numpy.pad(constraints.complete, [(0, 0), (0, width - 1)]), width, axis=1)
+        touched = sliding_window_view(
+            numpy.pad(constraints.complete, [(0, 0), (0, width - 1)]), width, axis=1
+        )
         allowed = numpy.repeat(~numpy.logical_or.accumulate(touched, axis=2)[..., None], outputs, axis=3)
         allowed[:, :, 0, 0] = True
         allowed[parts["row"].repeat(_widths(parts)), covered(parts["first"], parts["second"]), 0, 0] = False
@@ -82,7 +84,9 @@ class SegmentTask(SequenceTask):
         rows, ranks = numpy.nonzero(segments[..., 2] >= self._first_label)
         starts, ends, labels = segments[rows, ranks].T
         keys = self.labels.keys[labels - self._first_label]
-        parts = make_parts(starts, ends, keys, row=rows, confidence=numpy.nan, unlabelled_confidence=numpy.nan)
+        parts = make_parts(
+            starts, ends, keys, row=rows, confidence=numpy.nan, unlabelled_confidence=numpy.nan
+        )
         if self.settings.confidence and len(parts):
             by_label = scored.batch.pick(scored.marginals, rows, starts, ends - starts - 1)
             parts["confidence"] = by_label[numpy.arange(len(labels)), labels].clip(0.0, 1.0)
@@ -92,7 +96,9 @@ class SegmentTask(SequenceTask):
     def entity_words(self, scores: SequenceScores) -> Tensor:
         width, outputs = scores.parts.shape[2:]
         device = scores.parts.device
-        return torch.arange(1.0, width + 1, device=device)[:, None] * (torch.arange(outputs, device=device) > 0)
+        return torch.arange(1.0, width + 1, device=device)[:, None] * (
+            torch.arange(outputs, device=device) > 0
+        )
 
     def soft_labels(self, scored: ScoredBatch[SequenceScores], result: Tensor) -> SoftLabels | None:
         kept, best = (scored.marginals >= MIN_MARGINAL).cpu().numpy(), result.cpu().numpy()
@@ -100,7 +106,10 @@ class SegmentTask(SequenceTask):
         starts, ends, labels = best[rows, ranks].T
         kept[rows, starts, ends - starts - 1, labels] = True
         rows, starts, widths, labels = cells = kept.nonzero()
-        segments, own = (rows, starts, starts + widths + 1, labels), scored.batch.pick(scored.scores.parts, *cells)
+        segments, own = (
+            (rows, starts, starts + widths + 1, labels),
+            scored.batch.pick(scored.scores.parts, *cells),
+        )
         return pair_marginals(scored.scores, scored.batch, segments, own, self._names.keys)
 
     def expected_score(self, scores: SequenceScores, batch: SentenceBatch, soft: SoftLabels) -> Tensor | None:
@@ -132,7 +141,9 @@ class WordTask(SegmentTask):
             constraints.complete[:] = False
             edges = numpy.concatenate([constraints.parts["first"], constraints.parts["second"]])
             constraints.complete[edges[edges < len(constraints.complete)]] = True
-        constraints.drop(_widths(constraints.parts) > (self.max_width or numpy.inf), Note.TOO_WIDE, spans=False)
+        constraints.drop(
+            _widths(constraints.parts) > (self.max_width or numpy.inf), Note.TOO_WIDE, spans=False
+        )
         crossing = chunks.crossed_by(*self.target.extent(constraints.parts))
         constraints.drop(crossing, Note.CROSSES_SENTENCE, spans=False)
 

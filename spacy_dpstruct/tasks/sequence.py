@@ -47,7 +47,9 @@ class SequenceTask(Task[SequenceScores]):
     def drop_too_wide(self, constraints: Constraints) -> None:
         """Drop the spans past the structure's limit on width, if it has one."""
 
-    def auxiliary_loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor | float:
+    def auxiliary_loss(
+        self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints
+    ) -> Tensor | float:
         if (rate := self.settings.entity_rate) is None:
             return 0.0
         # The expected number of entity words is the log-partition's derivative along `nudge`.
@@ -64,7 +66,7 @@ class SequenceTask(Task[SequenceScores]):
 def expected_sequence_score(
     scores: SequenceScores, batch: SentenceBatch, soft: SoftLabels, own: Tensor, labels: Ints, previous: Ints
 ) -> Tensor:
-    """[B]. `own` are the soft labels' scores without transitions, and `previous` is -1 where there is none."""
+    """[B]. `own` are the soft labels' scores without transitions, and `previous` is -1 for no label."""
     if scores.transitions is None:
         return sum_by_row(batch, soft, own)
     is_first, is_last = soft["first"] == 0, soft["second"] + 1 == batch.lengths[soft["row"]]
@@ -73,7 +75,9 @@ def expected_sequence_score(
     if scores.transitions.ndim == 4:
         pair = [soft["row"][follows], soft["first"][follows] - 1, *pair]
     steps = scores.transitions[tuple(batch.tensor(numpy.stack(pair)))]
-    edges = scores.start[label].where(batch.tensor(is_first), 0) + scores.end[label].where(batch.tensor(is_last), 0)
+    edges = scores.start[label].where(batch.tensor(is_first), 0) + scores.end[label].where(
+        batch.tensor(is_last), 0
+    )
     return sum_by_row(batch, soft, (own + edges).index_add(0, batch.tensor(follows), steps))
 
 

@@ -115,14 +115,18 @@ class Task(abc.ABC, Generic[S]):
         loss = margin_loss if self.settings.loss == "margin" else likelihood_loss
         return loss(*self.free_and_constrained(scores, batch, gold))
 
-    def free_and_constrained(self, scores: S, batch: SentenceBatch, gold: Constraints) -> tuple[Structure, Structure]:
+    def free_and_constrained(
+        self, scores: S, batch: SentenceBatch, gold: Constraints
+    ) -> tuple[Structure, Structure]:
         return self.structure(scores, batch), self.constrain(scores, batch, gold)
 
     def auxiliary_loss(self, scores: S, batch: SentenceBatch, gold: Constraints) -> Tensor | float:
         """A further loss of the whole batch."""
         return 0.0
 
-    def tagged_sentences(self, batch: SentenceBatch, gold: Constraints) -> Iterator[tuple[list[str], list[int]]]:
+    def tagged_sentences(
+        self, batch: SentenceBatch, gold: Constraints
+    ) -> Iterator[tuple[list[str], list[int]]]:
         """Each row's words and their outputs, for a scorer that learns by counting."""
         return iter(())
 
@@ -175,7 +179,9 @@ class Task(abc.ABC, Generic[S]):
 def sum_by_row(batch: SentenceBatch, soft: SoftLabels, scores: Tensor) -> Tensor:
     """[B]: the scores of the soft labels, weighted by their probabilities."""
     weighted = scores * batch.tensor(soft["probability"].copy())
-    return torch.index_add(scores.new_zeros(len(batch.lengths)), 0, batch.tensor(soft["row"].copy()), weighted)
+    return torch.index_add(
+        scores.new_zeros(len(batch.lengths)), 0, batch.tensor(soft["row"].copy()), weighted
+    )
 
 
 AnyTask = Task[Any]

@@ -139,7 +139,9 @@ class SpanGroup(Target):
 def _still_valid(group: Group) -> bool:
     if not (valid := is_current(group)):
         warnings.warn(
-            f"doc.spans[{group.name!r}] is replaced whole: the Doc was retokenized since. spacy_dpstruct.mend(doc) keeps its spans.", stacklevel=2
+            f"doc.spans[{group.name!r}] is replaced whole: the Doc was retokenized since. "
+            "spacy_dpstruct.mend(doc) keeps its spans.",
+            stacklevel=2,
         )
     return valid
 

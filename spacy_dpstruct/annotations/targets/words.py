@@ -7,8 +7,8 @@ from spacy.strings import get_string_id
 from spacy.vocab import Vocab
 
 from ...models.rows import Bools
-from ..merging import merge_in_place
 from ..constraints import Constraints
+from ..merging import merge_in_place
 from ..parts import Parts, make_parts
 from ..words import Words
 from .base import Target, span_weights

@@ -7,7 +7,7 @@ import numpy
 import torch
 from spacy.util import registry
 from thinc.api import Model
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..batch import SentenceBatch, SequenceScores
 from ..features.columns import SPELLINGS

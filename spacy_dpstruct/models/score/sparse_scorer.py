@@ -1,8 +1,6 @@
 """The classical CRF: a weight for each feature and tag."""
 
-import functools
 import itertools
-import operator
 from collections.abc import Callable, Mapping
 
 import numpy
