@@ -98,7 +98,7 @@ def every_speed(nlp: Language, sentences: list[Example], paragraphs: list[Doc]) 
     figures |= gold_speed(nlp, sentences)
     for key in ["plain_speed", "raw_speed"] if our_components(nlp) else ["raw_speed"]:
         for pipe in our_components(nlp):
-            pipe._settings.confidence = key == "raw_speed"
+            pipe.settings.confidence = key == "raw_speed"
         figures[key] = words / seconds(lambda: sum(map(len, nlp.pipe(texts))))
     return figures
 
