@@ -8,6 +8,7 @@ from spacy.cli import app as spacy_app
 
 from .annotate import annotate
 from .calibrate import calibrate
+from .compile import compile_kernels
 from .convert import convert
 from .debug import debug
 from .evaluate import evaluate
@@ -30,6 +31,7 @@ app.command(context_settings=_WITH_OVERRIDES)(debug)
 app.command()(evaluate)
 app.command()(calibrate)
 app.command()(annotate)
+app.command("compile")(compile_kernels)
 app.command()(weights)
 app.command(context_settings=_WITH_OVERRIDES)(select_templates)
 app.command(context_settings=_WITH_OVERRIDES)(config)
