@@ -27,7 +27,7 @@ def write_conllu(sentences: Sequence[Sentence]) -> Iterator[str]:
     # Where other words have features or entity tags, `_` would say "none" and not "unknown".
     has_features = any(morph not in ("", "_") for sentence in sentences for morph in sentence.morphs or ())
     has_entities = any(sentence.ents is not None for sentence in sentences)
-    entity_key = _entity_key(sentences)
+    entity_key = written_entity_key(sentences)
     for number, sentence in enumerate(sentences, start=1):
         if sentence.conllu is None:
             sentence = _conforming(sentence)
@@ -115,7 +115,7 @@ def _features(morph: str) -> str:
     return "|".join(f"{name}={','.join(sorted(values.split(','), key=str.lower))}" for name, values in pairs)
 
 
-def _entity_key(sentences: Sequence[Sentence]) -> str:
+def written_entity_key(sentences: Sequence[Sentence]) -> str:
     """The name that the converted file gave its entity tags."""
     for record in filter(None, (sentence.conllu for sentence in sentences)):
         for misc in record["misc"]:

@@ -16,7 +16,7 @@ DEFAULT_LABEL = "ENTITY"
 _UNKNOWNS = (UNKNOWN, "_", "-")  # the last is spaCy's own
 _UNTYPED = frozenset("BIMELSU")
 _PREFIXED = re.compile(r"([BIMELSU])[-_](\S.*)", re.IGNORECASE)
-_SEVERAL = re.compile(r"[,|;+ ](?:[BIMELSU]-|O$)")
+_SEVERAL = re.compile(r"[,|;+# ](?:[BIMELSU]-|O$)")
 # Not a prefix without its label, nor a label with the prefix at its end.
 _BARE_LABEL = re.compile(r"(?![BIMELSUO][-_]?$)(?!.*[-_][BIMELSU]$)[^\W\d_]\S*", re.IGNORECASE)
 _LAYERS = "--columns word,spans... writes a column for each depth"
@@ -35,6 +35,8 @@ def span_labels(values: Iterable[str]) -> set[str]:
     if _is_untyped(counts.keys()) and OUTSIDE in counts:
         return {DEFAULT_LABEL}
     matches = [match for match in map(_PREFIXED.fullmatch, counts) if match and match[1].isupper()]
+    if not matches and 2 * counts[OUTSIDE] >= counts.total():  # IO tags without a prefix
+        return set(filter(_BARE_LABEL.fullmatch, counts))
     tags = counts[OUTSIDE] + sum(counts[match[0]] for match in matches)
     return {match[2] for match in matches} if tags >= 0.9 * counts.total() else set()
 

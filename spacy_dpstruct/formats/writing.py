@@ -15,7 +15,7 @@ from .brackets import read_brackets, write_brackets
 from .column_layout import group_key, parse_columns
 from .columns import read_columns, write_columns
 from .conllu import read_conllu
-from .conllu_writer import write_conllu
+from .conllu_writer import write_conllu, written_entity_key
 from .from_docs import split_docs
 from .json_writer import LAYOUTS, write_json
 from .passages import INCORRECT_KEY
@@ -50,7 +50,9 @@ def format_corpus(
     reader: Callable[[Source], Iterable[Sentence]]
     if format == "conllu":
         sentences = split_docs(docs, layers=("conllu", "heads", "ents"), tree_key=tree_key)
-        text, reader, layers = _join(write_conllu(sentences)), read_conllu, ["pos", "ents", "tree"]
+        text, layers = _join(write_conllu(sentences)), ["pos", "tags", "ents", "tree"]
+        has_entities = any(sentence.ents is not None for sentence in sentences)
+        reader = partial(read_conllu, entity_key=written_entity_key(sentences) if has_entities else None)
     elif format == "brackets":
         sentences = split_docs(docs, layers=(), tree_key=tree_key)
         if sentences and all(sentence.tree is None for sentence in sentences):

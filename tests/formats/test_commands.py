@@ -1,3 +1,4 @@
+import errno
 import io
 
 import pytest
@@ -22,7 +23,10 @@ def run(tmp_path, monkeypatch):
 
 
 def test_convert_then_export(run):
-    assert "9 words" in run("convert gold.conllu new/gold.spacy --format conllu").stdout
+    said = run("convert gold.conllu new/gold.spacy --format conllu").stdout
+    assert "9 words" in said
+    assert "entities: 2 (PER 1, LOC 1)" in said
+    assert "tree: (S (NP (NNP Zoë))" in said
     assert run("export new/gold.spacy --format conllu").stdout_bytes == CONLLU.encode()
     assert run("export new/gold.spacy --format columns --columns word,pos").stdout.startswith("Zoë\tPROPN\n")
 
@@ -39,6 +43,26 @@ def test_broken_file_leaves_the_output_alone(run, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "command",
+    ["convert gold.conllu old.spacy --format conllu", "export gold.spacy --format jsonl -o old.jsonl"],
+)
+def test_full_disk_leaves_the_output_alone(run, tmp_path, monkeypatch, command):
+    def fill_disk(path, data):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run("convert gold.conllu gold.spacy --format conllu")
+    output = tmp_path / next(word for word in command.split() if word.startswith("old"))
+    output.write_text("old")
+    with monkeypatch.context() as patch:
+        patch.setattr(type(output), "write_bytes", fill_disk)
+        assert "No space left" in run(command).stderr
+    assert (output.read_text(), len(list(tmp_path.iterdir()))) == ("old", 3)
+    assert run(command).exit_code == 0
+    assert output.read_bytes() != b"old"
+
+
+@pytest.mark.parametrize(
     ("command", "cause"),
     [
         ("convert none.conllu a.spacy --format conllu", "none.conllu: No such file"),
@@ -49,6 +73,8 @@ def test_broken_file_leaves_the_output_alone(run, tmp_path):
         ("convert gold.conllu a.spacy --format conllu --columns word", "only for --format columns"),
         ("convert gold.conllu a.spacy --format conllu --sentences-per-doc 0", "at least 1"),
         ("export gold.conllu --format conllu", "gold.conllu is not a .spacy file"),
+        ("convert gold.conllu a.spacy --format conllu --strip (", "regular expression"),
+        ("export a.spacy --format conllu -o a.spacy", "no .spacy file"),
         ("export none.spacy --format conllu", "none.spacy"),
     ],
 )

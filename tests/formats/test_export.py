@@ -1,5 +1,8 @@
 """Exports of Docs that a pipeline made or changed."""
 
+import io
+import random
+
 import pytest
 from spacy.tokens import Doc, Span
 
@@ -82,3 +85,60 @@ def test_what_cannot_be_written_is_refused(nlp):
     ]:
         with pytest.raises(ValueError, match=cause):
             format_corpus([doc], format, columns=columns)
+
+
+@pytest.mark.parametrize(
+    ("words", "label", "format", "cause"),
+    [
+        (["New York", "won"], "S", "brackets", "'New York' would be read back as 'New_York'"),
+        (["a", "b"], "A-B", "brackets", "in the tree of sentence 1"),
+        (["-DOCSTART-", "b"], "S", "columns", "in the words of sentence 1"),
+        (["Zoe\u0308", "b"], "S", "conllu", "in the words of sentence 1"),
+    ],
+)
+def test_what_would_be_read_back_otherwise_is_reported(nlp, words, label, format, cause):
+    doc = Doc(nlp.vocab, words=words)
+    set_tree(doc, "constituents", [Span(doc, 0, 2, label)])
+    with pytest.warns(UserWarning, match=cause):
+        format_corpus([doc], format)
+
+
+@pytest.mark.parametrize("format", ["conllu", "columns", "jsonl"])
+def test_span_groups_that_are_left_out_are_reported(nlp, format):
+    doc = nlp("a b")
+    doc.spans["sc"] = [Span(doc, 0, 2, "X")]
+    with pytest.warns(UserWarning, match="sc are not written"):
+        format_corpus([doc], format)
+
+
+def parse_at_random(rng, doc):
+    """Every layer on every token, whitespace included, in sentences of up to five tokens."""
+    heads = [token.i - token.i % 5 + rng.randrange(token.i % 5 or 1) for token in doc]
+    return Doc(
+        doc.vocab,
+        words=[token.text for token in doc],
+        spaces=None if doc.has_unknown_spaces else [bool(token.whitespace_) for token in doc],
+        heads=heads,
+        deps=["ROOT" if head == index else rng.choice(["obj", "root"]) for index, head in enumerate(heads)],
+        pos=[rng.choice(["NOUN", "SPACE"]) for _ in doc],
+        tags=["NN"] * len(doc),
+        lemmas=[token.text.lower() for token in doc],
+        morphs=[rng.choice(["_", "NumType=Card|Number=Sing"]) for _ in doc],
+    )
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_parsed_raw_text_is_valid_conllu(nlp, read, tmp_path):
+    rng = random.Random(0)
+    texts = [" Owls  hunt.\n\nBees (don't)\thum.", "", " \n", "Zoe\u0308 paid 10\u00a0000 # _\r\n", "Stop!"]
+    docs = [parse_at_random(rng, doc) for doc in [*nlp.pipe(texts * 5), Doc(nlp.vocab, words=["a  b", "c"])]]
+    text = format_corpus(docs, "conllu")
+    again = read(text, "conllu")
+    assert (again[-2].text, again[-1].has_unknown_spaces) == ("Stop!", True)
+    validator = pytest.importorskip("udtools.validator")
+    (tmp_path / "out.conllu").write_text(text, encoding="utf-8")
+    report = io.StringIO()
+    state = validator.Validator(lang="en", level=2, output=report).validate_files(
+        [str(tmp_path / "out.conllu")]
+    )
+    assert state.passed(), report.getvalue()

@@ -83,7 +83,7 @@ def test_other_spans_are_refused(doc, name):
         with pytest.raises(NonConstituentException, match="not a constituent"):
             span._.get(name)
     del doc.spans["constituents"]
-    with pytest.raises(ValueError, match="cky_parser"):
+    with pytest.raises(ValueError, match=r"cky_parser.*as_doc\(\) drops span groups"):
         doc[0:1]._.get(name)
 
 
