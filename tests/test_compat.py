@@ -16,9 +16,18 @@ import pytest
 import spacy
 import srsly
 import torch
+from numba.core import event
 from thinc.api import PyTorchShim
 
 from spacy_dpstruct import _compat
+
+
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
 
 
 def test_no_other_module_imports_a_private_one():
@@ -56,6 +65,17 @@ def test_torch_is_asked_about_bfloat16(monkeypatch):
     assert _compat.has_fast_bfloat16(torch.device("cpu")) == torch.cpu._is_avx512_bf16_supported()
     monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported")
     assert not _compat.has_fast_bfloat16(torch.device("cpu"))
+
+
+def test_a_module_built_for_its_shapes_has_the_usual_ones():
+    def build():
+        return [*torch.nn.Embedding(5, 2).parameters(), torch.randn(2, 3) / 2]
+
+    with _compat.shapes_only():
+        empty = build()
+    assert [(each.shape, each.dtype, each.is_meta) for each in empty] == [
+        (each.shape, each.dtype, True) for each in build()
+    ]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -150,6 +170,21 @@ def test_a_truncated_cache_file_is_replaced(compilations, tmp_path, suffix, shar
     (file,) = tmp_path.rglob(f"*.{suffix}")
     os.truncate(file, int(share * file.stat().st_size))
     assert [compilations(), compilations()] == [1, 0]
+
+
+def test_ctrl_c_lets_a_kernel_finish(compilations):
+    presses = [signal.SIGINT]
+
+    class PressesOnce(event.Listener):
+        def on_start(self, _):
+            if presses:
+                signal.raise_signal(presses.pop())
+
+        on_end = on_start
+
+    with pytest.raises(KeyboardInterrupt), event.install_listener("numba:run_pass", PressesOnce()):
+        compilations()
+    assert compilations() == 0
 
 
 def test_a_read_only_cache_is_used(compilations, monkeypatch):

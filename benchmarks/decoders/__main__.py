@@ -1,6 +1,7 @@
 """Time the structures beside other libraries, and print Markdown tables: `python -m benchmarks.decoders`."""
 
 import argparse
+import os
 import platform
 import re
 import warnings
@@ -28,6 +29,7 @@ def processor() -> str:
 
 
 def main() -> None:
+    os.environ["DPSTRUCT_COMPILE"] = "always"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="the tables to print"

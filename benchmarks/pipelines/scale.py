@@ -1,8 +1,9 @@
-"""Annotate a million words with one process and two, and with one Ray worker and two.
+"""Annotate a million words with `nlp.pipe` and with `annotate`, in one process and in two.
 
-    python benchmarks/pipelines/scale.py MODEL CORPUS.spacy...
+    python benchmarks/pipelines/scale.py MODEL CORPUS.spacy... [--short]
 
 The corpora's texts are repeated as needed. Each run is a new process, timed from its start to its end.
+--short runs only a million words with two workers.
 """
 
 import contextlib
@@ -43,7 +44,9 @@ def measure(*arguments: object) -> tuple[float, str, str]:
     """The seconds; the mean MB in each quarter of the run, with shared pages counted once; and the output."""
     threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     command, started, sizes = [sys.executable, *map(str, arguments)], time.perf_counter(), []
-    process = psutil.Popen(command, env=os.environ | threads, stdout=subprocess.PIPE, text=True)
+    process = psutil.Popen(
+        command, env=os.environ | threads | {"DPSTRUCT_COMPILE": "always"}, stdout=subprocess.PIPE, text=True
+    )
     while True:
         try:
             output, _ = process.communicate(timeout=2)
@@ -66,14 +69,14 @@ def write_texts(docs: list[Doc], words: int, path: Path) -> None:
                 return
 
 
-def main(model: str, *corpora: str) -> None:
+def main(model: str, *arguments: str) -> None:
+    corpora = [each for each in arguments if each != "--short"]
+    runs = [(WORDS, 2)] if "--short" in arguments else [(WORDS, 1), (WORDS, 2), (2 * WORDS, 2)]
     docs = [doc for path in corpora for doc in DocBin().from_disk(path).get_docs(Vocab())]
     print("| Way | Words | Workers | Seconds | MB in each quarter | Digest |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         texts = Path(folder, "texts.txt")
-        for way, (words, workers) in itertools.product(
-            ("`nlp.pipe`", "`annotate`"), [(WORDS, 1), (WORDS, 2), (2 * WORDS, 2)]
-        ):
+        for way, (words, workers) in itertools.product(("`nlp.pipe`", "`annotate`"), runs):
             write_texts(docs, words, texts)
             if way == "`nlp.pipe`":
                 seconds, memory, result = measure(__file__, "--pipe", model, texts, workers)
