@@ -34,7 +34,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a .spacy file as a corpus, in UTF-8."""
-    from ..annotations.extensions import register_confidences
+    from ..annotations.getters import register_confidences
     from ..formats import format_corpus
 
     with plain_messages():
