@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import spacy
 from spacy.language import Language
 
+from ..evaluation.pipelines import our_components
 from .shards import PENDING, annotate_shard, count_attempt
 
 
@@ -16,12 +17,22 @@ class Job(NamedTuple):
     model: str
     output: Path
     code: Path | None = None
+    marginals: bool = False
 
     def load(self) -> Language:
         """The pipeline, ready to annotate."""
         if self.code is not None:
             spacy.util.import_file("python_code", self.code)
-        return spacy.load(self.model)
+        nlp = spacy.load(self.model)
+        if self.marginals:
+            if not (teachers := [pipe for pipe in our_components(nlp) if pipe.task.marginals_kind]):
+                raise ValueError(
+                    f"No component of {self.model} has marginals to save. Leave out --marginals: a student "
+                    "learns from plain annotations too."
+                )
+            for pipe in teachers:
+                pipe.saves_marginals = True
+        return nlp
 
     def fingerprint(self) -> bytes:
         """A digest of the pipeline's files. An option that changes the annotations belongs in it too."""
@@ -29,7 +40,7 @@ class Job(NamedTuple):
         folder = spacy.util.get_package_path(model) if spacy.util.is_package(model) else Path(model)
         if not (folder / "meta.json").is_file():
             raise ValueError(f"{model} is neither a pipeline's folder nor an installed pipeline.")
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(b"marginals" * self.marginals)
         for path in sorted(folder.rglob("*")):
             if path.is_file() and path.suffix not in (".pyc", ".spacy") and PENDING not in path.parts:
                 with path.open("rb") as file:

@@ -28,6 +28,9 @@ def annotate(
     text_key: Annotated[str, Option(help="For JSONL: the field that holds the text.")] = "text",
     encoding: Encoding = "utf-8-sig",
     code: Code = None,
+    marginals: Annotated[
+        bool, Option("--marginals", help="Also save each component's marginals, for a student to learn from.")
+    ] = False,
 ) -> None:
     """Annotate a large corpus in several processes, or on a cluster. A rerun skips the finished shards."""
     from ..batch import cluster, inputs, pool, shards, worker
@@ -36,7 +39,7 @@ def annotate(
         if address and importlib.util.find_spec("ray") is None:
             raise ValueError("--address needs Ray: install spacy_dpstruct with its extra `ray`.")
         model = model if spacy.util.is_package(model) else str(Path(model).absolute())
-        job = worker.Job(model, output.absolute(), code and code.absolute())
+        job = worker.Job(model, output.absolute(), code and code.absolute(), marginals)
         pipeline = job.fingerprint()
         (output / shards.PENDING).mkdir(parents=True, exist_ok=True)
         try:

@@ -1,12 +1,17 @@
 """`spacy dpstruct calibrate`."""
 
+import contextlib
+import json
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import spacy
 import typer
+from spacy.language import Language
 from typer import Option
 
+from ..files import replacing
 from .messages import plain_messages
 from .options import Data, Given, GoldSentences, GoldWords, GpuId, Model
 from .tables import print_table
@@ -41,8 +46,18 @@ def calibrate(
                 f"No temperature can be fitted: on {data}, none of spacy_dpstruct's components in {model} "
                 "makes both right and wrong predictions. Use held-out data that has their annotations."
             )
-        (output := output or Path(model)).mkdir(parents=True, exist_ok=True)
-        nlp.to_disk(output)
+        output = output or Path(model)
+        if output.resolve() == Path(model).resolve():
+            _save_temperatures(
+                {
+                    pipe.name: pipe.temperature
+                    for pipe in evaluation.our_components(nlp)
+                    if pipe.name in fitted
+                },
+                output,
+            )
+        else:
+            _save_pipeline(nlp, output)
     rows = [
         (
             pipe.name,
@@ -53,3 +68,25 @@ def calibrate(
     ]
     print_table(("component", "temperature", ""), rows)
     typer.echo(f"\nSaved to {output}")
+
+
+def _save_temperatures(temperatures: dict[str, float], folder: Path) -> None:
+    """Only each component's small `cfg` file changes, and none does until all are written."""
+    with contextlib.ExitStack() as drafts:
+        for name, temperature in temperatures.items():
+            cfg = json.loads((path := folder / name / "cfg").read_text(encoding="utf-8"))
+            drafts.enter_context(replacing(path)).write_text(
+                json.dumps(cfg | {"temperature": temperature}, indent=2)
+            )
+
+
+def _save_pipeline(nlp: Language, folder: Path) -> None:
+    """Nothing in the folder is replaced until all is written, and its other files stay."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(dir=folder, prefix=".draft.") as scratch,
+        contextlib.ExitStack() as drafts,
+    ):
+        nlp.to_disk(scratch)
+        for entry in list(Path(scratch).iterdir()):
+            entry.rename(drafts.enter_context(replacing(folder / entry.name)))

@@ -8,6 +8,7 @@ import spacy
 import typer
 from typer import Option
 
+from ..files import replacing
 from .messages import plain_messages
 from .options import Data, Given, GoldSentences, GoldWords, GpuId, Model
 from .tables import print_table
@@ -40,8 +41,8 @@ def evaluate(
         scores = {key: value for key, value in scores.items() if not key.startswith(known)}
         text = json.dumps(scores, indent=2)
         if output is not None:
-            output.parent.mkdir(parents=True, exist_ok=True)
-            output.write_text(text + "\n", encoding="utf-8")
+            with replacing(output) as draft:
+                draft.write_text(text + "\n", encoding="utf-8")
     if as_json:
         typer.echo(text)
     else:

@@ -28,6 +28,7 @@ class Survey:
 
     labels: set[str] = field(default_factory=set)
     widest: int = 0
+    is_whole: bool = False  # a reader has shown it all of a streamed corpus
 
     def add(self, task: AnyTask, references: Words) -> None:
         gold = task.target.read(references)

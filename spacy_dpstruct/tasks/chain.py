@@ -1,6 +1,5 @@
 """A linear-chain CRF over tags, or over the BILUO tags of spans."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,19 +37,15 @@ class ChainTask(SequenceTask):
     def __init__(self, target: Target, labels: Labels, settings: Settings) -> None:
         super().__init__(target, labels, settings)
         self.marginals_kind = None if target.has_predicates else "chain"
+        self.tags = labels  # the names of the outputs
+        if target.spans:
+            self.tags = Labels(
+                labels.vocab, [OUTSIDE, *(f"{role}-{name}" for name in labels.names for role in "BILU")]
+            )
 
     @property
     def outputs(self) -> int:
-        return biluo.tag_count(len(self.labels)) if self.target.spans else len(self.labels)
-
-    @functools.cached_property
-    def tags(self) -> Labels:
-        """The names of the outputs."""
-        if not self.target.spans:
-            return self.labels
-        return Labels(
-            self.labels.vocab, [OUTSIDE, *(f"{role}-{name}" for name in self.labels.names for role in "BILU")]
-        )
+        return len(self.tags)
 
     def cells(self, length: int) -> int:
         return length * self.outputs

@@ -4,6 +4,7 @@ import itertools
 import random
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy
 from spacy.language import Language
@@ -17,6 +18,7 @@ from ..annotations.parts import covered
 from ..annotations.sentences import inside_entities, read_starts
 from ..annotations.words import Words
 from .given import checked_given, copy_given
+from .rewriting import checked_layers, restyled, with_layers, with_line_breaks
 
 
 @registry.readers("spacy_dpstruct.Corpus.v1")
@@ -27,6 +29,9 @@ def make_reader(
     line_breaks: float = 0.0,
     limit: int = 0,
     given: list[str] | None = None,
+    layers: list[str] | None = None,
+    restyle: float = 0.0,
+    shuffle: bool = False,
 ) -> Callable[[Language], Iterator[Example]]:
     """Read a `.spacy` file, or all those in a folder.
 
@@ -35,33 +40,52 @@ def make_reader(
     line_breaks: the share of Docs that get line breaks, between their sentences or to wrap their lines.
     limit: read only the first so many Docs; 0 reads all.
     given: annotations of the corpus that the pipeline gets as input, such as tag or spans:chunks.
+    layers: the only annotations to learn from; by default all.
+    restyle: the share of Docs that are put in lower case or capitals, or get the other quotation marks.
+    shuffle: on each pass, read the files and each file's Docs in a new order, and draw everything anew.
     """
     if path is None:
         raise ValueError("The corpus has no path. Give --paths.train and --paths.dev.")
 
-    names = checked_given(given or [])
+    names, kept = checked_given(given or []), None if layers is None else checked_layers(layers)
+    passes = itertools.count()
 
     def read(nlp: Language) -> Iterator[Example]:
-        rng = random.Random(0)
-        for whole in itertools.islice(read_docs(nlp, Path(path)), limit or None):
+        rng = random.Random(next(passes) if shuffle else 0)
+        for whole in itertools.islice(read_docs(nlp, Path(path), rng if shuffle else None), limit or None):
             for reference in cut(whole, lambda: rng.randint(1, max_sentences)) if max_sentences else [whole]:
+                if restyle and rng.random() < restyle:
+                    reference = restyled(reference, rng)
                 predicted = unannotated(nlp, reference, gold_words=gold_words or whole.has_unknown_spaces)
                 if rng.random() < line_breaks:
-                    predicted = _with_line_breaks(predicted, reference, rng)
+                    predicted = with_line_breaks(predicted, reference, rng)
                 copy_given(names, reference, predicted)
-                yield Example(predicted, reference)
+                yield Example(predicted, reference if kept is None else with_layers(reference, kept))
 
     return read
 
 
-def read_docs(nlp: Language, path: Path) -> Iterator[Doc]:
+def read_docs(nlp: Language, path: Path, shuffler: random.Random | None = None) -> Iterator[Doc]:
+    """One file is in memory at a time."""
     if not (files := [file for file in walk_corpus(path, ".spacy") if file.is_file()]):
         raise ValueError(f"{path} is no .spacy file and holds none. `spacy dpstruct convert` makes them.")
-    for file in files:
+    for file in shuffler.sample(files, len(files)) if shuffler else files:
         try:
             docs = DocBin().from_disk(file)
         except ValueError as error:
             raise ValueError(f"{file} is damaged or no DocBin: {error}") from error
+        if shuffler:
+            order = shuffler.sample(range(len(docs)), len(docs))
+            columns: list[list[Any]] = [
+                docs.tokens,
+                docs.spaces,
+                docs.cats,
+                docs.span_groups,
+                docs.flags,
+                docs.user_data,
+            ]
+            for column in filter(None, columns):
+                column[:] = [column[index] for index in order]
         yield from filter(len, docs.get_docs(nlp.vocab))
 
 
@@ -87,23 +111,3 @@ def cut(doc: Doc, run_length: Callable[[], int]) -> list[Doc]:
     picks = itertools.takewhile(lambda i: i < len(choices), itertools.accumulate(iter(run_length, None)))
     cuts = [choices[pick] for pick in picks]
     return list(excerpts(doc, [0, *cuts, len(doc)])) if cuts else [doc]
-
-
-def _with_line_breaks(doc: Doc, reference: Doc, rng: random.Random) -> Doc:
-    """Blank lines only ever part sentences. Single breaks part them in some texts and wrap others."""
-    starts = {token.idx for token in reference if token.is_sent_start}
-    wrap = rng.randint(8, 16) if rng.random() < 0.25 else 0
-    words: list[str] = []
-    spaces: list[bool] = []
-    for token in doc:
-        if spaces and spaces[-1] and not token.is_space:
-            if token.idx in starts and rng.random() < 0.7:
-                gap = "\n\n" if wrap or rng.random() < 0.5 else "\n"
-            else:
-                gap = "\n" if wrap and token.i % wrap == 0 else ""
-            if gap:
-                words.append(gap)
-                spaces[-1:] = [False, False]
-        words.append(token.text)
-        spaces.append(bool(token.whitespace_))
-    return Doc(doc.vocab, words, spaces)

@@ -72,7 +72,7 @@ def segments(pipe, doc):
     return normalised(found, pipe.temperature)
 
 
-def is_projective_tree(heads):
+def is_tree(heads, projective=True):
     """heads[i] is a word, or i for the root."""
 
     def ancestors(word):
@@ -82,7 +82,8 @@ def is_projective_tree(heads):
 
     roots = [i for i, head in enumerate(heads) if head == i]
     return len(roots) == 1 and all(
-        roots[0] in ancestors(i) and all(head in ancestors(k) for k in range(min(i, head), max(i, head)))
+        roots[0] in ancestors(i)
+        and (not projective or all(head in ancestors(k) for k in range(min(i, head), max(i, head))))
         for i, head in enumerate(heads)
     )
 
@@ -92,10 +93,16 @@ def label_probabilities(pipe, scores, names, i, j):
     return normalised(dict(zip(names, logits, strict=True)), pipe.temperature)
 
 
-def dependency_trees(pipe, doc):
+def spanning_trees(pipe, doc):
+    return dependency_trees(pipe, doc, projective=False)
+
+
+def dependency_trees(pipe, doc, projective=True):
     """P(tree) by the tuple of its arcs, and P(label | arc)."""
     scores, found, labels = raw_scores(pipe, doc), {}, {}
-    for heads in filter(is_projective_tree, itertools.product(range(len(doc)), repeat=len(doc))):
+    for heads in filter(
+        lambda heads: is_tree(heads, projective), itertools.product(range(len(doc)), repeat=len(doc))
+    ):
         arcs = tuple(enumerate(heads))
         found[arcs] = sum(scores.parts[0, i + 1, 0 if head == i else head + 1].item() for i, head in arcs)
         for head in range(len(doc)) if scores.siblings is not None else ():

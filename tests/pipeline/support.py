@@ -29,6 +29,7 @@ VARIANTS = {
     "semi_ents": ("semicrf_segmenter", {}, "ents_f"),
     "semi_spans": ("semicrf_segmenter", {"target": "spans"}, "spans_sc_f"),
     "heads": ("eisner_parser", {}, "dep_las"),
+    "mst": ("mst_parser", {}, "dep_las"),
     "trees": ("cky_parser", {}, "constituents_f"),
 }
 

@@ -7,7 +7,7 @@ from spacy.tokens import Doc, Span
 
 from . import enumeration
 from .enumeration import given, mass
-from .support import build, loss_of, scramble, spans_of, with_spans
+from .support import build, examples_of, loss_of, scramble, spans_of, train, with_spans
 
 RATE_WEIGHT = 0.5
 WORDS = ["Grey", "owls", "left", "Lisbon"]
@@ -82,9 +82,10 @@ def test_entities(variant, temperature, preset):
 
 @temperatures
 @pytest.mark.parametrize("preset", [False, True])
-def test_arcs(temperature, preset):
-    _, pipe, make = setup("heads", temperature=temperature)
-    trees, labels = enumeration.dependency_trees(pipe, make())
+@pytest.mark.parametrize("variant", ["heads", "mst"])
+def test_arcs(variant, temperature, preset):
+    _, pipe, make = setup(variant, temperature=temperature)
+    trees, labels = enumeration.dependency_trees(pipe, make(), projective=variant == "heads")
     doc = make()
     if preset:
         doc[0].head, doc[0].dep_ = doc[2], "preset"
@@ -167,6 +168,19 @@ def test_partial_heads_are_summed_over():
     doc = make(heads=[0, 2, 2, 2], deps=["", "nsubj", "ROOT", "_"])
     expected = mass(trees, lambda arcs: arcs[1:] == ((1, 2), (2, 2), (3, 2))) * labels[1, 2]["nsubj"]
     assert loss_of(nlp, "heads", doc) == approx(-math.log(expected))
+
+
+def test_crossing_arcs_are_learnt_as_they_are_over_spanning_trees():
+    nlp, pipe, make = setup("mst")
+    arcs, deps = tuple(enumerate([2, 1, 1, 1])), ["obj", "ROOT", "advcl", "punct"]
+    reference = make(heads=[head for _, head in arcs], deps=deps)
+    trees, labels = enumeration.spanning_trees(pipe, make())
+    expected = -math.log(
+        trees[arcs] * math.prod(labels[arc][dep] for arc, dep in zip(arcs, deps, strict=True))
+    )
+    assert loss_of(nlp, "mst", reference) == approx(expected)
+    train(nlp, examples_of(reference))
+    assert read_arcs(nlp(make())) == arcs
 
 
 def test_crossing_arcs_train_as_their_lifted_tree():
