@@ -16,7 +16,7 @@ from .support import ENCODER, ROOT, VARIANTS, build, loss_of, scramble
 
 
 def test_a_blank_pipeline_imports_next_to_nothing_of_ours():
-    code = "import spacy, sys; spacy.blank('en'); print(*(m for m in sys.modules if m.startswith(('spacy_dp', 'numba'))))"
+    code = "import spacy, sys; spacy.blank('en'); print(*(m for m in sys.modules if 'dpstruct' in m))"
     modules = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
