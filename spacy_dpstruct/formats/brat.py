@@ -32,7 +32,8 @@ class _Mention(NamedTuple):
 
 
 def read_brat(source: Source) -> list[Passage]:
-    source = replace(source, path=source.path.with_suffix(".ann"))
+    if source.path.suffix == ".txt":
+        source = replace(source, path=source.path.with_suffix(".ann"))
     mentions = _read_mentions(source)
     text = "\n".join(line for _, line in read_lines(source.path.with_suffix(".txt"), source.encoding))
     passage = Passage(source, 1, text, lines_are_sentences=True)

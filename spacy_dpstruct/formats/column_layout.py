@@ -81,6 +81,8 @@ class Layout:
             self.width = max(widths)
         if len(names) > self.width and sample:
             cause = f"--columns names {len(names)} columns, but there are {self.width}"
+            if self.width == 1:
+                cause += "; only tabs or spaces part columns, not commas or semicolons"
             raise CorpusError(path, sample[0][0], cause)
         self.names = names
         self.span_columns = [index for index, name in enumerate(names) if name == "ents" or group_key(name)]

@@ -1,5 +1,8 @@
 import errno
 import io
+import json
+import shutil
+from pathlib import Path
 
 import pytest
 import spacy
@@ -82,6 +85,14 @@ def test_mistakes_get_one_line(run, command, cause):
     result = run(command)
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert cause in result.stderr
+
+
+def test_export_writes_a_pipelines_confidences(run, tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "released" / "format1" / "layers.spacy", tmp_path)
+    records = map(json.loads, run("export layers.spacy --format prodigy").stdout.splitlines())
+    scores = [span["score"] for record in records for span in record["spans"]]
+    assert scores
+    assert all(0 < score <= 1 for score in scores)
 
 
 def test_warnings_are_plain_lines(run, tmp_path):
