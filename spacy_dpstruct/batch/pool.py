@@ -8,13 +8,14 @@ import multiprocessing
 import os
 import signal
 import traceback
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Generator
 from multiprocessing.connection import wait
 from typing import Any
 
 import torch
 
+from .shards import ATTEMPTS
 from .worker import Job, Worker
 
 
@@ -23,6 +24,7 @@ def annotate_shards(job: Job, names: list[str], workers: int | None) -> Generato
     size = workers or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
     waiting, processes = deque(names), []
     busy: dict[Any, str] = {}  # each worker's connection, and its shard
+    deaths: Counter[str] = Counter()
 
     def assign(connection: Any) -> None:
         busy[connection] = waiting.popleft() if waiting else ""
@@ -46,6 +48,9 @@ def annotate_shards(job: Job, names: list[str], workers: int | None) -> Generato
                     result = connection.recv()  # type: ignore[union-attr]
                 except (EOFError, OSError):
                     waiting.appendleft(name)
+                    deaths[name] += 1
+                    if deaths[name] > ATTEMPTS:  # so they died before they could count their attempts
+                        raise ValueError("The worker processes die as they start.") from None
                 else:
                     assign(connection)
                     yield result

@@ -17,7 +17,7 @@ from .inputs import unpack
 
 ORIGIN = "dpstruct_origin"
 PENDING = ".pending"
-_ATTEMPTS = 5  # or new workers would try for ever to finish a shard that exhausts memory
+ATTEMPTS = 5  # or new workers would try for ever to finish a shard that exhausts memory
 _TRANSFORMER_OUTPUT: Any = ("._.", "trf_data", None, None)
 
 
@@ -43,9 +43,9 @@ def stage(shards: Iterable[bytes], pipeline: bytes, output: Path) -> tuple[list[
 
 def count_attempt(output: Path, name: str) -> None:
     with (output / PENDING / f"{name}.attempts").open("ab") as attempts:
-        if attempts.tell() >= _ATTEMPTS:
+        if attempts.tell() >= ATTEMPTS:
             raise ValueError(
-                f"{_ATTEMPTS} workers died on it. If memory ran out, lower --shard-size or --workers."
+                f"{ATTEMPTS} workers died on it. If memory ran out, lower --shard-size or --workers."
             )
         attempts.write(b".")
 

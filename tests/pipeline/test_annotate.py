@@ -220,5 +220,10 @@ def test_a_failed_run_leaves_the_output_as_it_was(code, message, ruler, texts, t
     assert {file: file.read_bytes() for file in output.iterdir()} == before
 
 
+def test_workers_that_cannot_start_are_not_replaced_for_ever(ruler, texts, tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "_serve", max)  # which raises, under fork and under spawn
+    assert "die as they start" in run("annotate", ruler, texts, tmp_path / "out", code=1).stderr
+
+
 def test_a_missing_pipeline_is_named(texts, tmp_path):
     assert "nowhere is neither" in run("annotate", "nowhere", texts, tmp_path / "out", code=1).stderr

@@ -83,7 +83,7 @@ def score():
 
 class PressesCtrlC:
     def find_spec(self, name, *_):
-        if name == "numba.np.ufunc":
+        if name == "numba.core.typing.templates":
             sys.meta_path.remove(self)
             signal.raise_signal(signal.SIGINT)
 
