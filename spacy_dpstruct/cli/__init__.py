@@ -8,6 +8,7 @@ from spacy.cli import app as spacy_app
 
 from .annotate import annotate
 from .calibrate import calibrate
+from .compact import compact
 from .compile import compile_kernels
 from .convert import convert
 from .debug import debug
@@ -30,6 +31,7 @@ _WITH_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
 app.command(context_settings=_WITH_OVERRIDES)(debug)
 app.command()(evaluate)
 app.command()(calibrate)
+app.command()(compact)
 app.command()(annotate)
 app.command("compile")(compile_kernels)
 app.command()(weights)

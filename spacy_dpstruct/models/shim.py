@@ -1,19 +1,17 @@
 """Torch modules inside Thinc models, with sizes that are known only once the data is."""
 
 import contextlib
-import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import safetensors.torch
-import srsly
 import torch
 from thinc.api import Model, Optimizer, PyTorchShim, Shim, torch2xp, xp2torch
 from thinc.util import get_torch_default_device
 from torch import nn
 
 from .._compat import shapes_only
+from .storage import Saved
 
 
 class Derived(dict[str, Any]):
@@ -32,6 +30,7 @@ class ModuleShim(PyTorchShim):
     """
 
     rate_scale = 1.0  # times the optimiser's learning rate
+    _compact = False  # it was loaded from the compact form and has not changed, so it saves in that form
 
     def __init__(self, factory: Callable[..., nn.Module]) -> None:
         super().__init__(nn.Module())
@@ -49,7 +48,7 @@ class ModuleShim(PyTorchShim):
         return self._model
 
     def build(self, **sizes: int) -> None:
-        self.cfg = sizes
+        self.cfg, self._compact = sizes, False
         self._model = self._factory(**sizes).to(get_torch_default_device()).eval()
 
     def prepare(self, segments: Callable[[], Iterable[str]]) -> None:
@@ -82,6 +81,7 @@ class ModuleShim(PyTorchShim):
             with torch.no_grad():
                 yield module
             return
+        self._compact = False  # a table may grow
         for layer in module.modules():
             if isinstance(layer, nn.Dropout):
                 layer.p = dropout * getattr(layer, "scale", 1.0)
@@ -97,6 +97,7 @@ class ModuleShim(PyTorchShim):
             yield (self.id, f"{name}{tuple(parameter.shape)}"), parameter
 
     def finish_update(self, optimizer: Optimizer) -> None:
+        self._compact = False
         for part in self._model.modules():
             if hasattr(part, "finish_update"):
                 part.finish_update(self.rate_scale * optimizer.learn_rate)  # type: ignore[operator]
@@ -132,35 +133,20 @@ class ModuleShim(PyTorchShim):
         return twin
 
     def to_bytes(self) -> bytes:
-        # Cloned, because cuDNN keeps an LSTM's weights as views of one buffer, which safetensors refuses.
-        weights = safetensors.torch.save(
-            {name: t.cpu().clone() for name, t in self._model.state_dict().items()}
-        )
-        return srsly.msgpack_dumps({"sizes": self.cfg, "weights": weights, "crc32": zlib.crc32(weights)})
+        return Saved(self.cfg, self._model.state_dict(), self._compact).to_bytes()
 
     def from_bytes(self, bytes_data: bytes) -> "ModuleShim":
         try:
-            saved = srsly.msgpack_loads(bytes_data)
-            if zlib.crc32(saved["weights"]) != saved["crc32"]:
-                raise ValueError("their checksum is wrong")
-            if saved["sizes"]:
+            saved = Saved.from_bytes(bytes_data)
+            if saved.sizes:
                 with shapes_only():  # nothing is allocated on the word of the file
-                    module = self._factory(**saved["sizes"])
-                state = {name: t.clone() for name, t in safetensors.torch.load(saved["weights"]).items()}
-                module.load_state_dict(state, assign=True)
-                self.cfg, self._model = saved["sizes"], module.to(get_torch_default_device()).eval()
-        except (ValueError, KeyError, TypeError, RuntimeError) as error:
+                    module = self._factory(**saved.sizes)
+                module.load_state_dict(saved.state, assign=True)
+                self.cfg, self._model = saved.sizes, module.to(get_torch_default_device()).eval()
+                self._compact = saved.compact
+        except (ValueError, KeyError, TypeError, RuntimeError, zlib.error) as error:
             raise ValueError(f"The saved weights are damaged or do not fit the config: {error}") from error
         return self
-
-
-def to_json_tensor(value: Any) -> torch.Tensor:
-    """Text and numbers in a form that is saved among the weights."""
-    return torch.frombuffer(bytearray(json.dumps(value), "ascii"), dtype=torch.uint8)
-
-
-def from_json_tensor(tensor: torch.Tensor) -> Any:
-    return json.loads(tensor.numpy().tobytes())
 
 
 def torch_layer(name: str, forward: Callable[..., Any], shim: ModuleShim, **options: Any) -> Model:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ..rows import beside
-from ..shim import from_json_tensor, to_json_tensor
+from ..storage import QUANTA, from_json_tensor, to_json_tensor
 from .adagrad import adagrad_step
 
 
@@ -30,6 +30,7 @@ class FeatureTable(nn.Module):
         self.max_rows, self.rate_scale = max_rows, rate_scale
         self.rows: dict[str, int] = {"": 0}
         self.vectors, self.squares = torch.zeros(1, width), torch.zeros(1)
+        self._quanta: Tensor | None = None  # on the host, from loading a rounded table until it learns again
         self._counts = numpy.zeros(0)
         self._gradients: list[tuple[Tensor, Tensor | None, Tensor]] = []
 
@@ -37,6 +38,7 @@ class FeatureTable(nn.Module):
         rows = self.rows
         if not grow:
             return numpy.fromiter(map(rows.get, features, itertools.repeat(0)), numpy.int64)
+        self._quanta = None
         found = [
             rows.setdefault(f, len(rows)) if len(rows) < self.max_rows else rows.get(f, 0) for f in features
         ]
@@ -106,6 +108,8 @@ class FeatureTable(nn.Module):
         destination[prefix + "features"] = to_json_tensor(list(self.rows))
         destination[prefix + "vectors"] = self.vectors[: len(self.rows)]
         destination[prefix + "squares"] = self.squares[: len(self.rows)]
+        if self._quanta is not None:
+            destination[prefix + QUANTA] = self._quanta
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
         names = from_json_tensor(state_dict[prefix + "features"])
@@ -114,3 +118,4 @@ class FeatureTable(nn.Module):
             raise ValueError(f"an embedding table has the shape {tuple(vectors.shape)}")
         self.rows = {name: row for row, name in enumerate(names)}
         self.vectors, self.squares = vectors, state_dict[prefix + "squares"]
+        self._quanta = state_dict.get(prefix + QUANTA)

@@ -10,7 +10,7 @@ import numpy
 from torch import nn
 
 from ..rows import Ints, offsets_of, ranges
-from ..shim import from_json_tensor, to_json_tensor
+from ..storage import from_json_tensor, to_json_tensor
 from .columns import ANNOTATIONS, SPELLINGS, Texts, is_column, mark_span
 from .phrases import Phrases, read_phrases
 

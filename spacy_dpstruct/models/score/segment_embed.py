@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from ..batch import SentenceBatch
 from ..features.feature_table import FeatureTable
 from ..features.phrases import Phrases, joined
-from ..shim import from_json_tensor, to_json_tensor
+from ..storage import from_json_tensor, to_json_tensor
 from .segment_parts import Representation
 
 
