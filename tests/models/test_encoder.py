@@ -7,6 +7,7 @@ import torch
 from thinc.api import Adam, set_dropout_rate
 
 from spacy_dpstruct.models.dropout import Dropout
+from spacy_dpstruct.models.embed import feature_embed
 from spacy_dpstruct.models.embed.feature_embed import build_feature_embed
 from spacy_dpstruct.models.encode.bilstm import BiLSTM
 from spacy_dpstruct.training.schedule import linear_decay
@@ -74,6 +75,23 @@ def test_unseen_features_add_nothing_and_are_not_learnt_in_prediction():
     assert (embed("ЖЖ") == embed("猫")).all() and (embed("owls") != embed("bowls")).any()
     assert (embed("a\nmice")[2] != embed("a mice")[1]).any()
     assert model.to_bytes() == saved
+
+
+def test_remembered_words_follow_the_weights_and_stay_bounded(monkeypatch):
+    monkeypatch.setattr(feature_embed, "_REMEMBERED", 3)
+    model, _ = trained_embed("owls hunt\nmice\n\nat night")
+    nlp = spacy.blank("en")
+    docs = [nlp("owls hunt\nmice\n"), nlp("mice\n\nat night owls")]
+    for _ in range(2):
+        predicted = numpy.concatenate(model.predict(docs))
+        vectors, backprop = model(docs, is_train=True)
+        numpy.testing.assert_allclose(predicted, numpy.concatenate(vectors), atol=1e-5)
+        numpy.testing.assert_array_equal(predicted[5:], model.predict(docs[1:])[0])
+        backprop([numpy.ones_like(each) for each in vectors])
+        model.finish_update(Adam(0.01))
+    for word in "a b c d e f g".split():
+        model.predict([nlp(word)])
+        assert len(model.shims[0].module.derived["words"]) <= 4
 
 
 def test_a_full_table_takes_no_more_features():

@@ -3,6 +3,9 @@
 import itertools
 
 import numpy
+import torch
+from spacy.attrs import IS_SPACE, ORTH
+from spacy.strings import StringStore
 from spacy.tokens import Doc
 from spacy.util import registry
 from torch import Tensor, nn
@@ -11,9 +14,12 @@ from ..dropout import Dropout
 from ..features import spelling as features
 from ..features.columns import word_types
 from ..features.feature_table import FeatureTable
-from ..rows import beside
+from ..rows import Ints, beside
+from ..shim import Derived
 from .doc_layer import Embed, embed_layer
 from .static_embed import static_vectors
+
+_REMEMBERED = 2**15  # word types whose vectors prediction keeps, before it starts again
 
 
 @registry.architectures("spacy_dpstruct.FeatureEmbed.v1")
@@ -39,15 +45,18 @@ class FeatureEmbed(nn.Module):
         self.table = FeatureTable(width, max_rows, rate_scale)
         self.static = nn.Linear(static_width, width, bias=False) if static_width else None
         self.dropout = Dropout()
+        self.derived = Derived()
 
     def forward(self, docs: list[Doc]) -> Tensor:
+        attributes = numpy.concatenate([doc.to_array([ORTH, IS_SPACE]) for doc in docs])
+        breaks = features.breaks_before(docs, attributes)
+        if not self.training and self.static is None and self.table.vectors.is_cpu:
+            spelt = self._remembered(attributes[:, 0].tolist(), docs[0].vocab.strings)
+            layout = self.table.look_up(features.BREAKS, grow=False)[breaks]
+            return torch.from_numpy(spelt + self.table.vectors.numpy().take(layout, 0))
         types, tokens = word_types(docs)
-        spellings = itertools.chain.from_iterable(map(features.spelling, types))
-        spelling = self.table.look_up(spellings, grow=self.training).reshape(-1, features.PER_WORD)[tokens]
-        starts = [0, *itertools.accumulate(map(len, docs[:-1]))]
-        layout = self.table.look_up(features.BREAKS, grow=self.training)[
-            features.breaks_before(types, tokens, starts)
-        ]
+        spelling = self._rows(types)[tokens]
+        layout = self.table.look_up(features.BREAKS, grow=self.training)[breaks]
         if self.training and self.dropout.p:
             spelling = self.table.hide(spelling, self.rare_dropout * self.dropout.p, self.dropout.p / 2)
         vectors = self.table(numpy.concatenate([spelling, layout[:, None]], 1))
@@ -55,3 +64,18 @@ class FeatureEmbed(nn.Module):
             static = static_vectors(docs[0].vocab, types, self.static.in_features).to(vectors.device)
             vectors = vectors + self.static(self.dropout(static[beside(vectors, tokens)]))
         return vectors
+
+    def _rows(self, words: list[str]) -> Ints:
+        """[words, PER_WORD]"""
+        spellings = itertools.chain.from_iterable(map(features.spelling, words))
+        return self.table.look_up(spellings, grow=self.training).reshape(-1, features.PER_WORD)
+
+    def _remembered(self, keys: list[int], strings: StringStore) -> numpy.ndarray:
+        """[tokens, width]: the sum of each word's spelling features, which is worked out once for a type."""
+        known = self.derived.get("words")
+        if known is None or len(known) > _REMEMBERED:
+            known = self.derived["words"] = {}  # not emptied, since another thread may be reading it
+        if new := list(set(keys).difference(known)):
+            sums = self.table.vectors.numpy().take(self._rows([strings[key] for key in new]).T, 0).sum(0)
+            known.update(zip(new, map(numpy.ndarray.tobytes, sums), strict=True))
+        return numpy.frombuffer(b"".join(map(known.__getitem__, keys)), numpy.float32).reshape(len(keys), -1)

@@ -1,11 +1,14 @@
 """The spelling and layout features of tokens."""
 
 import functools
+import itertools
 import re
+from collections.abc import Sequence
 
 import numpy
 from numpy.typing import NDArray
 from spacy.lang.lex_attrs import word_shape
+from spacy.tokens import Doc
 
 _DIGIT = re.compile(r"\d")
 PER_WORD = 10
@@ -31,14 +34,15 @@ def spelling(word: str) -> tuple[str, ...]:
     )
 
 
-def breaks_before(types: list[str], tokens: NDArray[numpy.intp], starts: list[int]) -> NDArray[numpy.intp]:
+def breaks_before(docs: Sequence[Doc], tokens: NDArray[numpy.uint64]) -> NDArray[numpy.int64]:
     """For each token, an index into BREAKS: it follows no line break, one, or a blank line.
 
-    tokens: each token's index into `types`; starts: the first token of each Doc.
+    docs: none is empty; tokens: [tokens, 2], their ORTH and IS_SPACE.
     """
-    lines = [min(word.count("\n"), 2) if word.isspace() else 0 for word in types]
-    before = numpy.zeros_like(tokens)
-    if any(lines):
-        before[1:] = numpy.array(lines)[tokens[:-1]]
-        before[starts] = 0
+    before = numpy.zeros(len(tokens), dtype=numpy.int64)
+    spaces = numpy.flatnonzero(tokens[:-1, 1])
+    if len(spaces):
+        strings = docs[0].vocab.strings
+        before[spaces + 1] = [min(strings[key].count("\n"), 2) for key in tokens[spaces, 0].tolist()]
+        before[list(itertools.accumulate(map(len, docs[:-1])))] = 0
     return before

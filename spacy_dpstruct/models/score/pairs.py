@@ -25,9 +25,10 @@ def with_edge(words: Tensor, edge: Tensor, batch: SentenceBatch, *, leading: boo
     if len(batch.lengths) == 1:
         return torch.cat([edge[None], words] if leading else [words, edge[None]])
     sentences = numpy.arange(len(batch.lengths))
-    source = numpy.full(len(words) + len(sentences), len(words))
+    source = numpy.zeros(len(words) + len(sentences), dtype=numpy.int64)
     source[ranges(batch.offsets + sentences + leading, batch.lengths)] = numpy.arange(len(words))
-    return torch.cat([words, edge[None]]).index_select(0, batch.tensor(source))
+    edges = batch.tensor(batch.offsets + sentences + (0 if leading else batch.lengths))
+    return words.index_select(0, batch.tensor(source)).index_copy_(0, edges, edge.expand(len(edges), -1))
 
 
 class PairLabels(nn.Module):
