@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy
 import torch
-from thinc.api import torch2xp, xp2torch
 from thinc.types import Floats2d
 from torch import Tensor
 
 from ..annotations.constraints import Note
-from ..models.rows import Ints
+from ..models.rows import Ints, as_array, as_tensor
 from ..tasks.losses import cross_entropy
 from .batches import batches, check_vectors, score
 from .gold import Gold
@@ -51,7 +50,7 @@ def _differentiate(
     pipe: "StructuredPipe", gold: Gold, encoded: Floats2d, *, is_train: bool
 ) -> tuple[float, Tensor]:
     """The loss, and the vectors with its gradient. Only one batch's scores are in memory at a time."""
-    vectors = xp2torch(encoded, requires_grad=True)
+    vectors = as_tensor(encoded).requires_grad_()
     totals = vectors.new_zeros(2)
     for chunks, is_taught in ((gold.taught, True), (numpy.setdiff1d(gold.annotated, gold.taught), False)):
         for chosen in batches(pipe, gold.docs, chunks, tight=False):
@@ -84,7 +83,7 @@ def _losses(
 
 
 def _gradient(vectors: Tensor) -> Floats2d:
-    return torch2xp(torch.zeros_like(vectors) if vectors.grad is None else vectors.grad)  # type: ignore[return-value]
+    return as_array(torch.zeros_like(vectors) if vectors.grad is None else vectors.grad)
 
 
 @contextlib.contextmanager

@@ -7,15 +7,15 @@ from typing import Any
 import numpy
 import torch
 from numpy.typing import NDArray
-from thinc.api import torch2xp, xp2torch
+from thinc.api import torch2xp
 
 Ints = NDArray[numpy.int64]
 Bools = NDArray[numpy.bool_]
 
 
 def as_tensor(array: Any) -> torch.Tensor:
-    """`xp2torch`, without its slow search for the default device when the array is on the host."""
-    return torch.from_numpy(array) if isinstance(array, numpy.ndarray) else xp2torch(array)
+    """A view on the array's own device. `xp2torch` moves it to the thread's default, which may be another."""
+    return torch.from_numpy(array) if isinstance(array, numpy.ndarray) else torch.from_dlpack(array)
 
 
 def beside(tensor: torch.Tensor, array: NDArray[Any]) -> torch.Tensor:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
-from thinc.api import Model, Optimizer, PyTorchShim, Shim, torch2xp, xp2torch
+from thinc.api import Model, Optimizer, PyTorchShim, Shim
 from thinc.util import get_torch_default_device
 from torch import nn
 
 from .._compat import shapes_only
+from .rows import as_array, as_tensor
 from .storage import Saved
 
 
@@ -35,6 +36,20 @@ class ModuleShim(PyTorchShim):
     def __init__(self, factory: Callable[..., nn.Module]) -> None:
         super().__init__(nn.Module())
         self._factory = factory
+        # Settled now, like a Model's `ops`, because another thread has another default. The module lies where
+        # Thinc's arrays do, and under MPS those are NumPy's.
+        default = get_torch_default_device()
+        self._device = default if default.type == "cuda" else torch.device("cpu")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        for part in self._model.modules():
+            if isinstance(part, nn.LSTM):
+                part.flatten_parameters()  # a copy's weights have left the one buffer that cuDNN needs
+
+    def to_device(self, device_type: str, device_id: int) -> None:
+        super().to_device(device_type, device_id)
+        self._device = torch.device("cuda", device_id) if device_type == "gpu" else torch.device("cpu")
 
     @property
     def built(self) -> bool:
@@ -49,7 +64,7 @@ class ModuleShim(PyTorchShim):
 
     def build(self, **sizes: int) -> None:
         self.cfg, self._compact = sizes, False
-        self._model = self._factory(**sizes).to(get_torch_default_device()).eval()
+        self._model = self._factory(**sizes).to(self._device).eval()
 
     def prepare(self, segments: Callable[[], Iterable[str]]) -> None:
         """segments: gives the text of each gold span."""
@@ -104,8 +119,8 @@ class ModuleShim(PyTorchShim):
         stepped = []
         for key, parameter in self._parameters():
             if parameter.grad is not None:
-                arrays: Any = torch2xp(parameter.data), torch2xp(parameter.grad)
-                stepped.append((parameter, xp2torch(optimizer(key, *arrays, lr_scale=self.rate_scale)[0])))
+                arrays: Any = as_array(parameter.data), as_array(parameter.grad)
+                stepped.append((parameter, as_tensor(optimizer(key, *arrays, lr_scale=self.rate_scale)[0])))
                 parameter.grad = None
         self._assign(stepped)
 
@@ -114,7 +129,7 @@ class ModuleShim(PyTorchShim):
         # Thinc's own version looks for keys that its optimiser never writes.
         averaged = [(key, parameter) for key, parameter in self._parameters() if key in params]
         saved = [(parameter, parameter.data.clone()) for _, parameter in averaged]
-        self._assign((parameter, xp2torch(params[key])) for key, parameter in averaged)
+        self._assign((parameter, as_tensor(params[key])) for key, parameter in averaged)
         try:
             yield
         finally:
@@ -142,7 +157,7 @@ class ModuleShim(PyTorchShim):
                 with shapes_only():  # nothing is allocated on the word of the file
                     module = self._factory(**saved.sizes)
                 module.load_state_dict(saved.state, assign=True)
-                self.cfg, self._model = saved.sizes, module.to(get_torch_default_device()).eval()
+                self.cfg, self._model = saved.sizes, module.to(self._device).eval()
                 self._compact = saved.compact
         except (ValueError, KeyError, TypeError, RuntimeError, zlib.error) as error:
             raise ValueError(f"The saved weights are damaged or do not fit the config: {error}") from error
