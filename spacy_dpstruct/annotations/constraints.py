@@ -18,7 +18,10 @@ class Note(enum.Enum):
     CROSSES_SENTENCE = "annotations that reach across a sentence boundary or a cut, which count as unknown"
     NEW_LABEL = "annotations with a label that the component lacks (see add_label), which counts as unknown"
     TOO_WIDE = "spans wider than max_width, which count as unknown"
-    OVERLAP = "spans that overlap a longer one, which count as unknown"
+    OVERLAP = (
+        "spans that overlap a longer one, which count as unknown (the config ner_nested learns them too)"
+    )
+    CROSSING = "spans that cross another, which count as unknown"
     LIFTED = "crossing arcs, which are lifted"
     TOO_LONG = "sentences longer than max_length, which are cut into pieces"
     OTHER_STRUCTURE = "marginals of another kind of structure, so the teacher's plain annotations are learnt"

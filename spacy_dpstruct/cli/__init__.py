@@ -15,6 +15,7 @@ from .debug import debug
 from .evaluate import evaluate
 from .export import export
 from .features import select_templates, weights
+from .rank import rank
 from .recipes import config, corpus
 
 app = typer.Typer(name="dpstruct", no_args_is_help=True, rich_markup_mode=None)
@@ -33,6 +34,7 @@ app.command()(evaluate)
 app.command()(calibrate)
 app.command()(compact)
 app.command()(annotate)
+app.command()(rank)
 app.command("compile")(compile_kernels)
 app.command()(weights)
 app.command(context_settings=_WITH_OVERRIDES)(select_templates)

@@ -25,6 +25,9 @@ def evaluate(
     gpu_id: GpuId = -1,
     given: Given = None,
     disable: Annotated[list[str] | None, Option(help="A component to leave out.")] = None,
+    thresholds: Annotated[
+        bool, Option("--thresholds", help="Also give the precision and recall of spans by `threshold`.")
+    ] = False,
 ) -> None:
     """Score a pipeline on a corpus, with the calibration of its confidences."""
     from ..evaluation import pipelines as evaluation
@@ -36,7 +39,7 @@ def evaluate(
         examples = evaluation.read_examples(
             nlp, data, gold_words=gold_words, gold_sentences=gold_sentences, given=given or ()
         )
-        scores = evaluation.evaluate(nlp, examples)
+        scores = evaluation.evaluate(nlp, examples, thresholds=thresholds)
         known = ("token_",) * (gold_words and not evaluation.finds_words(nlp)) + ("sents_",) * gold_sentences
         scores = {key: value for key, value in scores.items() if not key.startswith(known)}
         text = json.dumps(scores, indent=2)
@@ -54,6 +57,9 @@ def _print_tables(scores: dict[str, Any], by_label: bool) -> None:
         if by_label and key.endswith(("_per_type", "_per_feat")):
             rows = [(label, *(f"{100 * row[part]:.2f}" for part in "prf")) for label, row in labels.items()]
             print_table((key, "P", "R", "F"), rows)
+    for name, curve in scores.get("thresholds", {}).items():
+        rows = [(str(row["threshold"]), *(f"{100 * row[part]:.2f}" for part in "prf")) for row in curve]
+        print_table((f"threshold of {name}", "P", "R", "F"), rows)
     print_table(
         ("component", "calibration error", "temperature"),
         [

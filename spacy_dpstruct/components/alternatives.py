@@ -1,4 +1,4 @@
-"""Beyond the best analysis: the k best, and the entropy of them all."""
+"""Beyond the best analysis: the k best, the likely spans, and the entropy."""
 
 import heapq
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,11 +8,11 @@ import torch
 from spacy.tokens import Doc, Span
 
 from ..annotations.excerpts import excerpt
-from ..annotations.parts import Parts, joined
+from ..annotations.parts import Parts, in_order, joined
 from ..annotations.words import Words
 from ..tasks.chunks import ChunkedDocs
 from .batches import encode
-from .decoding import refuse_impossible, scored_batches
+from .decoding import refuse_impossible, scored_batches, with_presets
 
 if TYPE_CHECKING:
     from .pipe import StructuredPipe
@@ -48,6 +48,27 @@ def kbest(pipe: "StructuredPipe", sentence: Doc | Span, k: int) -> list[tuple[Do
         (copy,) = pipe.annotated([doc.copy()], pipe.assemble(docs, joined(found).copy()))
         analyses.append((copy, float(numpy.exp(log_prob))))
     return analyses
+
+
+@torch.no_grad()
+def candidates(pipe: "StructuredPipe", doc: Doc, min_probability: float) -> list[tuple[Span, float]]:
+    if pipe.target.name not in ("ents", "spans"):
+        raise ValueError(
+            f"candidates is for the targets ents and spans, and {pipe.name!r} has {pipe.target.name}."
+        )
+    if not isinstance(doc, Doc):
+        raise TypeError(f"candidates takes a Doc, such as nlp(text), not {type(doc).__name__}.")
+    if not 0 <= min_probability <= 1:
+        raise ValueError(f"min_probability must be from 0 to 1, not {min_probability}.")
+    docs = pipe.read_presets([doc])
+    docs.presets["confidence"] = 1.0
+    found = [
+        docs.chunks.out_of_rows(pipe.task.candidates(scored, min_probability), scored.chosen)
+        for scored in scored_batches(pipe, docs, encode(pipe, docs.words))
+    ]
+    parts, tokens = in_order(with_presets(pipe.target, docs, joined(found))), docs.words.tokens.tolist()
+    rows = sorted(parts[["first", "second", "label", "confidence"]].tolist(), key=lambda row: -row[3])
+    return [(Span(doc, tokens[first], tokens[end - 1] + 1, label), p) for first, end, label, p in rows]
 
 
 def sentence_entropies(pipe: "StructuredPipe", doc: Doc) -> list[tuple[Span, float]]:

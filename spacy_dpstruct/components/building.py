@@ -12,7 +12,7 @@ from ..annotations.mending import mend_if_ours
 from ..annotations.targets import make_target
 from ..models.structured import offered_by
 from ..tasks.settings import Settings
-from .parsers import CKYParser, EisnerParser, MSTParser, RuleParser
+from .parsers import CKYParser, EisnerParser, MSTParser, NestedSpanParser, RuleParser
 from .pipe import StructuredPipe
 from .role_labeller import RoleLabeller
 from .taggers import CRFTagger, SemiCRFSegmenter
@@ -27,7 +27,7 @@ _CLASSES: dict[str, dict[str, type[StructuredPipe]]] = {
     "semicrf_segmenter": {"ents": SemiCRFSegmenter, "spans": SemiCRFSegmenter, "words": WordSegmenter},
     "eisner_parser": {"heads": EisnerParser},
     "mst_parser": {"heads": MSTParser},
-    "cky_parser": {"trees": CKYParser},
+    "cky_parser": {"trees": CKYParser, "spans": NestedSpanParser},
 }
 
 
@@ -39,7 +39,7 @@ def build(
     model: Model,
     scorer: Callable[..., dict[str, Any]] | None,
     target: str | None = None,
-    spans_key: str = "",
+    spans_key: str | None = None,
     word_labels: str | None = None,
     **settings: Any,
 ) -> StructuredPipe:
@@ -47,6 +47,9 @@ def build(
     target = next(iter(classes)) if target is None else target
     if target not in classes:
         raise ValueError(f"The target of {name!r} must be one of {', '.join(classes)}, not {target!r}.")
+    spans_key = spans_key or ("constituents" if target == "trees" else "sc")
+    if target == "trees" and settings.get("max_width") is not None:
+        raise ValueError("max_width does not apply to the target trees.")
     kind = RuleParser if target == "trees" and offered_by(model) == "rules" else classes[target]
     pipe = kind(
         nlp.vocab, model, name, make_target(target, spans_key, word_labels), Settings(**settings), scorer

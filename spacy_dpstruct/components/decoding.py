@@ -51,18 +51,30 @@ def read_presets(task: AnyTask, docs: list[Doc], component: str) -> ChunkedDocs:
 
 def predict(pipe: "StructuredPipe", docs: ChunkedDocs) -> Prediction:
     vectors = encode(pipe, docs.words)
-    found, taught = [], []
+    found, taught, threshold = [], [], pipe.settings.threshold
     is_teacher = pipe.saves_marginals and pipe.task.marginals_kind
     # Not around the encoder, which may be anyone's, and may keep tensors to train with later.
     with torch.inference_mode():
         for scored in scored_batches(pipe, docs, vectors):
             best = pipe.task.decode(scored).cpu()
             refuse_impossible(pipe, docs, scored.chosen, best.numpy().reshape(len(best), -1)[:, 0] < 0)
-            found.append(docs.chunks.out_of_rows(pipe.task.parts(scored, best), scored.chosen))
+            parts = (
+                pipe.task.parts(scored, best) if threshold is None else _above(pipe.task, scored, threshold)
+            )
+            found.append(docs.chunks.out_of_rows(parts, scored.chosen))
             if is_teacher and (soft := pipe.task.soft_labels(scored, best)) is not None:
                 taught.append(docs.chunks.out_of_rows(soft, scored.chosen))
     prediction = pipe.assemble(docs, joined(found))
     return prediction._replace(marginals=_marginals(docs, taught)) if taught else prediction
+
+
+def _above(task: AnyTask, scored: ScoredBatch[Any], threshold: float) -> Parts:
+    parts = task.candidates(scored, threshold)
+    if len(parts := parts[parts["confidence"] > threshold]):
+        parts = task.best_legal(scored.batch, parts, threshold)
+    if not task.settings.confidence:
+        parts["confidence"] = parts["unlabelled_confidence"] = numpy.nan
+    return parts
 
 
 def scored_batches(pipe: "StructuredPipe", docs: ChunkedDocs, vectors: Tensor) -> Iterator[ScoredBatch[Any]]:

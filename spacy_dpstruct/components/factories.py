@@ -49,6 +49,7 @@ _FLAT: dict[str, Any] = {
     "spans_key": "sc",
     "incorrect_spans_key": None,
     "entity_rate": None,
+    "threshold": None,
 }
 
 
@@ -76,6 +77,7 @@ def make_crf_tagger(
     scorer: Callable | None,
     loss: str = "likelihood",
     decoding: str = "best",
+    threshold: float | None = None,
 ) -> TrainablePipe:
     return _build("crf_tagger", locals())
 
@@ -106,6 +108,7 @@ def make_semicrf_segmenter(
     word_labels: str | None = None,
     loss: str = "likelihood",
     decoding: str = "best",
+    threshold: float | None = None,
 ) -> TrainablePipe:
     return _build("semicrf_segmenter", locals())
 
@@ -159,15 +162,22 @@ def make_mst_parser(
     "cky_parser",
     assigns=["doc.spans", "token.is_sent_start", "doc.sents"],
     default_config=_defaults(
-        "BiaffineBracketScorer", depth=2, max_length=250, spans_key="constituents", incorrect_spans_key=None
+        "BiaffineBracketScorer",
+        depth=2,
+        max_length=250,
+        target="trees",
+        spans_key=None,
+        max_width=None,
+        threshold=None,
+        incorrect_spans_key=None,
     ),
-    default_score_weights=_span_weights("constituents"),
+    default_score_weights=_span_weights("constituents", "spans_sc"),
 )
 def make_cky_parser(
     nlp: Language,
     name: str,
     model: Model,
-    spans_key: str,
+    spans_key: str | None,
     overwrite: bool,
     confidence: bool,
     temperature: float,
@@ -177,5 +187,8 @@ def make_cky_parser(
     scorer: Callable | None,
     loss: str = "likelihood",
     decoding: str = "best",
+    target: str = "trees",
+    max_width: int | None = None,
+    threshold: float | None = None,
 ) -> TrainablePipe:
     return _build("cky_parser", locals())

@@ -11,6 +11,7 @@ from ..annotations.marginals import Marginals, SoftLabels, read_marginals, taugh
 from ..annotations.parts import count_within, make_parts
 from ..annotations.targets.spans import read_group
 from ..annotations.words import Words
+from ..formats.passages import INCORRECT_KEY
 from ..models.rows import Ints
 from ..tasks.chunks import ChunkedDocs, Chunks
 from ..tasks.task import AnyTask
@@ -31,7 +32,8 @@ def read_gold(task: AnyTask, examples: list[Example], component: str) -> Gold:
     words = Words([example.predicted for example in examples])
     reference = Words([example.reference for example in examples])
     gold = task.target.read(reference)
-    if (key := task.settings.incorrect_spans_key) is not None:
+    key = task.settings.incorrect_spans_key
+    if key := INCORRECT_KEY if key is None and task.target.name in ("ents", "spans") else key:
         gold.wrong = read_group(reference, key, gold.notes)
     alignment = Alignment(words, reference)
     chunks = Chunks(alignment.project_starts(task.sentence_starts(reference, gold)), task.settings.max_length)

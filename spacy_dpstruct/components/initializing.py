@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import torch
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples, validate_get_examples
-from spacy.util import minibatch
+from spacy.util import logger, minibatch
 
 from ..annotations.marginals import read_marginals
 from ..annotations.words import Words
@@ -55,9 +55,10 @@ def initialize(pipe: "StructuredPipe", get_examples: GetExamples, labels: list[s
     survey, pipe.survey = pipe.survey, Survey()
     add_labels(pipe, sorted(survey.labels) if labels is None else labels)
     pipe.cfg.pop("temperature", None)
+    pipe.was_loaded = False
     pipe.model.initialize(X=sample or [Doc(pipe.vocab, ["x"])])
     if pipe.labels:
-        build_scorer(pipe, survey.widest)
+        pipe.build_scorer(survey.widest)
         pipe.shim.prepare(lambda: _gold_texts(pipe, get_examples))
         pipe.shim.module.estimate(_tagged_sentences(pipe, get_examples))
 
@@ -76,10 +77,13 @@ def add_labels(pipe: "StructuredPipe", labels: Iterable[str]) -> bool:
     return True
 
 
-def build_scorer(pipe: "StructuredPipe", widest: int) -> None:
-    pipe.cfg.pop("idle", None)
-    pipe.shim.build(inputs=pipe.model.get_ref("tok2vec").get_dim("nO"), **pipe.task.sizes(widest))
-    pipe.refresh_task()
+def grow(pipe: "StructuredPipe", examples: list[Example]) -> bool:
+    """Add the gold's labels that a trained component lacks. Whether there were any that it can take."""
+    gold = pipe.target.read(Words([example.reference for example in examples]))
+    if not pipe.is_resizable or not (new := sorted(pipe.task.labels_in(gold).difference(pipe.labels))):
+        return False
+    logger.info("%r learns the new labels %s.", pipe.name, ", ".join(new))
+    return any([pipe.add_label(label) for label in new])
 
 
 def _first(get_examples: GetExamples) -> list[Example]:

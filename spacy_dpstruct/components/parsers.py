@@ -8,9 +8,11 @@ from spacy.training import Example
 from spacy.util import minibatch
 
 from ..annotations.words import Words
+from ..models.structured import offered_by
 from ..tasks.arcs import ProjectiveTreeTask, SpanningTreeTask
 from ..tasks.brackets import BracketTask
 from ..tasks.labels import Labels
+from ..tasks.nested import NestedSpanTask
 from ..tasks.rules import RuleTask
 from .pipe import StructuredPipe
 
@@ -42,6 +44,27 @@ class CKYParser(StructuredPipe):
 
     def make_task(self, labels: Labels) -> BracketTask:
         return BracketTask(self.target, labels, self.settings)
+
+
+class NestedSpanParser(StructuredPipe):
+    """`cky_parser` with the target "spans": a CRF over all sets of labelled spans that do not cross."""
+
+    @property
+    def max_width(self) -> int | None:
+        """The widest span that can be predicted, in words. None until the training data has settled it."""
+        return self.cfg.get("max_width", self.settings.max_width)
+
+    def make_task(self, labels: Labels) -> NestedSpanTask:
+        if offered_by(self.model) == "rules" or self.settings.decoding != "best":
+            raise ValueError(
+                f"{self.name!r} finds nested spans, and so takes neither a scorer of rules nor min_risk "
+                "decoding. threshold = 0.5 gives the spans of least risk."
+            )
+        return NestedSpanTask(self.target, labels, self.settings, self.max_width)
+
+    def build_scorer(self, widest: int) -> None:
+        self.cfg["max_width"] = self.settings.width_limit(widest)
+        super().build_scorer(widest)
 
 
 class RuleParser(StructuredPipe):

@@ -59,6 +59,7 @@ class StructuredPipe(TrainablePipe):
             "labels": list(target.fixed_labels),
         }
         self.saves_marginals = False  # as a teacher
+        self.was_loaded = False  # so that no `initialize` will show it the labels of its next corpus
         self.survey = initializing.Survey()
         self.warned: set[Note] = set()
         self.refresh_task()
@@ -70,6 +71,8 @@ class StructuredPipe(TrainablePipe):
             settings.entity_rate or settings.incorrect_spans_key
         ):
             raise ValueError("entity_rate and incorrect_spans_key apply only to the targets ents and spans.")
+        if target.name not in ("ents", "spans") and settings.threshold is not None:
+            raise ValueError("threshold applies only to the targets ents and spans.")
         register_confidences()
         prepare_for_workers()
 
@@ -79,6 +82,12 @@ class StructuredPipe(TrainablePipe):
     def refresh_task(self) -> None:
         """Call this when the labels or the scorer's sizes have changed."""
         self.task = self.make_task(Labels(self.vocab, self.labels))
+
+    def build_scorer(self, widest: int) -> None:
+        """Give the scorer new weights. widest: the widest span in the training data."""
+        self.cfg.pop("idle", None)
+        self.shim.build(inputs=self.model.get_ref("tok2vec").get_dim("nO"), **self.task.sizes(widest))
+        self.refresh_task()
 
     @property
     def shim(self) -> ModuleShim:
@@ -125,7 +134,7 @@ class StructuredPipe(TrainablePipe):
         if not initializing.add_labels(self, [label]):
             return 0
         if self.cfg.get("idle"):
-            initializing.build_scorer(self, widest=0)
+            self.build_scorer(widest=0)
         elif self.shim.built:
             self.shim.add_outputs(self.task.outputs)
         return 1
@@ -175,7 +184,14 @@ class StructuredPipe(TrainablePipe):
         validate_examples(examples, f"{type(self).__name__}.update")
         if any(len(example.predicted) for example in examples):
             set_dropout_rate(self.model, drop)
-            losses[self.name] += learning.backpropagate(self, self.read_gold(examples))
+            gold = self.read_gold(examples)
+            if (
+                self.was_loaded
+                and gold.docs.constraints.notes[Note.NEW_LABEL]
+                and initializing.grow(self, examples)
+            ):
+                gold = self.read_gold(examples)
+            losses[self.name] += learning.backpropagate(self, gold)
             if sgd not in (None, False):
                 self.finish_update(sgd)
         return losses
@@ -250,6 +266,10 @@ class StructuredPipe(TrainablePipe):
         The parsers rank trees without their labels. A Span is read in the context of its Doc.
         """
         return alternatives.kbest(self, sentence, k)
+
+    def candidates(self, doc: Doc, min_probability: float = 0.01) -> list[tuple[Span, float]]:
+        """Every labelled span that is at least so likely, predicted or not, likeliest first."""
+        return alternatives.candidates(self, doc, min_probability)
 
     def entropy(self, doc: Doc) -> list[tuple[Span, float]]:
         """Each sentence with the entropy, in nats, of its analyses. The parsers leave labels out."""

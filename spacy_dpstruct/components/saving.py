@@ -24,6 +24,7 @@ def loading(pipe: "StructuredPipe", source: str) -> Iterator[None]:
             raise ValueError(f"it was trained for the target {pipe.cfg['target']!r}")
         if "temperature" in pipe.cfg:
             pipe.temperature = pipe.cfg["temperature"]  # which checks it
+        pipe.was_loaded = True
         pipe.refresh_task()
         if pipe.shim.built and pipe.shim.cfg["outputs"] != pipe.task.outputs:
             raise ValueError("its labels do not match its weights")

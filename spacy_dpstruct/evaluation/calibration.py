@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy
 from numpy.typing import NDArray
+from spacy.scorer import PRFScore
 from spacy.training import Example
 from spacy.util import minibatch
 
@@ -18,6 +19,7 @@ from .comparison import Comparison
 _BINS = 10
 _LOWEST, _HIGHEST = 0.25, 8.0
 SEARCH_STEPS = 12
+THRESHOLDS = (0.01, 0.05, 0.1, 0.3, 0.5, 0.7, 0.9, 0.95, 0.99)
 
 
 def _verdicts(comparison: Comparison, parts: Parts) -> tuple[Bools, Bools]:
@@ -55,6 +57,24 @@ def reliability(pipe: StructuredPipe, examples: list[Example]) -> dict[str, Any]
     ]
     error = sum(row["count"] * abs(row["confidence"] - row["accuracy"]) for row in bins) / len(confidence)
     return {"error": error, "temperature": pipe.temperature, "bins": bins}
+
+
+def by_threshold(pipe: StructuredPipe, examples: list[Example]) -> list[dict[str, float]]:
+    """A span component's precision, recall and F1 at each of some thresholds. The examples are annotated."""
+    batches, before = list(minibatch(examples, 256)), pipe.settings.threshold
+    tallies = {threshold: PRFScore() for threshold in THRESHOLDS}
+    try:
+        for batch in batches:
+            comparison = Comparison(batch, pipe.target)
+            for threshold, tally in tallies.items():
+                pipe.settings.threshold = threshold
+                if prediction := pipe.predict([example.predicted for example in batch]):
+                    right = _verdicts(comparison, prediction.parts)[1]
+                    hits = int(right.sum())
+                    tally += PRFScore(tp=hits, fp=len(right) - hits, fn=len(comparison.gold.parts) - hits)
+    finally:
+        pipe.settings.threshold = before
+    return [{"threshold": threshold, **tally.to_dict()} for threshold, tally in tallies.items()]
 
 
 def fit_temperature(pipe: StructuredPipe, examples: list[Example], step_done: Callable[[], Any]) -> bool:

@@ -16,7 +16,7 @@ from ..components.pipe import StructuredPipe
 from ..progress import progress
 from ..training.corpus import cut, read_docs, unannotated
 from ..training.given import checked_given, copy_given
-from .calibration import SEARCH_STEPS, fit_temperature, reliability
+from .calibration import SEARCH_STEPS, by_threshold, fit_temperature, reliability
 
 
 def our_components(nlp: Language) -> list[StructuredPipe]:
@@ -54,7 +54,7 @@ def _copy_sentence_starts(reference: Doc, doc: Doc) -> None:
     doc.from_array([SENT_START], flags.view(numpy.uint64))  # type: ignore[arg-type]
 
 
-def evaluate(nlp: Language, examples: list[Example]) -> dict[str, Any]:
+def evaluate(nlp: Language, examples: list[Example], *, thresholds: bool = False) -> dict[str, Any]:
     """Annotate the examples and score them. `calibration` holds each of our components' reliability."""
     nlp(examples[0].predicted.copy())  # loads the kernels, which is no part of the speed
     started = time.perf_counter()
@@ -66,6 +66,10 @@ def evaluate(nlp: Language, examples: list[Example]) -> dict[str, Any]:
     scores["calibration"] = {
         pipe.name: result for pipe in our_components(nlp) if (result := reliability(pipe, examples))
     }
+    if thresholds:
+        if not (pipes := [pipe for pipe in our_components(nlp) if pipe.target.name in ("ents", "spans")]):
+            raise ValueError("--thresholds needs a component with the target ents or spans.")
+        scores["thresholds"] = {pipe.name: by_threshold(pipe, examples) for pipe in pipes}
     return scores
 
 

@@ -49,7 +49,7 @@ class LinearChain(Structure):
         no legal continuation, has -inf.
         """
         tags = self._checked(tags)
-        emissions, transitions, start, end = self._problem().scores
+        emissions, transitions, start, _ = self._problem().scores
         batch, words, labels = emissions.shape
         if not emissions.numel():
             return emissions.new_zeros(batch, words)
@@ -58,18 +58,26 @@ class LinearChain(Structure):
         known = (tags >= 0) & (tags < labels)
         tags = tags * known
 
-        # The scores of all continuations are the forward scores of the mirrored chain.
-        mirror = (self._lengths[:, None] - 1 - position).clamp(min=0)
         if transitions.dim() == 2:
-            steps, mirrored = transitions[tags[:, :-1]], transitions
+            steps = transitions[tags[:, :-1]]
         else:
             steps = transitions[sentence, position[:-1], tags[:, :-1]]
-            mirrored = transitions[sentence, mirror[:, 1:]]
-        scores = emissions[sentence, mirror], mirrored.mT.contiguous(), end, start
-        suffixes = self._kernels().prefixes(Problem(scores, self._lengths))[sentence, mirror]
-
-        options = suffixes + torch.cat([start.expand(batch, 1, labels), steps], 1)
+        options = self._continuations()[0] + torch.cat([start.expand(batch, 1, labels), steps], 1)
         chosen = options.gather(2, tags[:, :, None])[:, :, 0]
         known[:, 1:] &= known[:, :-1].clone()
         result = (chosen - options.logsumexp(2)).where(known & ~chosen.isneginf(), -torch.inf)
         return result.where(position < self._lengths[:, None], 0).to(emissions.dtype)
+
+    def _continuations(self) -> tuple[Tensor, Tensor]:
+        """The log-score of all that follows from each tag on, `[B, T, C]`; and the transitions.
+
+        They are the forward scores of the mirrored chain, so each word's are shifted by some constant.
+        """
+        emissions, transitions, start, end = self._problem().scores
+        sentence = torch.arange(len(emissions), device=emissions.device)[:, None]
+        mirror = (
+            self._lengths[:, None] - 1 - torch.arange(emissions.shape[1], device=emissions.device)
+        ).clamp(min=0)
+        mirrored = transitions if transitions.dim() == 2 else transitions[sentence, mirror[:, 1:]]
+        scores = emissions[sentence, mirror], mirrored.mT.contiguous(), end, start
+        return self._kernels().prefixes(Problem(scores, self._lengths))[sentence, mirror], transitions

@@ -71,7 +71,7 @@ class ConstituencyTask(ParsingTask[S]):
         # A span may be a bracket that is not listed only if none of its words is complete.
         complete = numpy.pad(constraints.complete.cumsum(1), [(0, 0), (1, 0)])
         is_open = complete[:, :, None] == complete[:, None, :]
-        null = _uncrossed(parts, batch)
+        null = uncrossed(parts, batch)
         bracket = null & is_open
         bracket[given], null[given] = null[given], False
         labels = self._allowed_chains(constraints, is_open)
@@ -198,7 +198,7 @@ def unary_chains(parts: Parts) -> Iterator[tuple[Cell, tuple[int, ...]]]:
         yield cell, tuple(row[3] for row in chain if row[3])
 
 
-def _uncrossed(parts: Parts, batch: SentenceBatch) -> Bools:
+def uncrossed(parts: Parts, batch: SentenceBatch) -> Bools:
     """[B, T + 1, T + 1]: the span crosses none of the parts. A tree of such spans holds them all."""
     sizes = parts["second"] - parts["first"] - 1
     inside = numpy.repeat(parts["row"], sizes), covered(parts["first"] + 1, parts["second"])

@@ -17,6 +17,7 @@ from ..models.batch import SentenceBatch, SequenceScores
 from ..models.rows import Bools, Ints, as_array, split_rows
 from ..structures import LinearChain
 from . import biluo
+from .chain_spans import likely_spans
 from .chunks import Chunks
 from .independent_tags import IndependentTags
 from .labels import Labels
@@ -141,6 +142,18 @@ class ChainTask(SequenceTask):
             of_first = scored.batch.pick(scored.marginals, rows, firsts, result.cpu().numpy()[rows, firsts])
         steps = scored.structure.conditionals(result).cpu().numpy().cumsum(1, dtype=numpy.float64)
         return of_first * numpy.exp(steps[rows, ends - 1] - steps[rows, firsts])
+
+    def candidates(self, scored: Scored, min_probability: float) -> Parts:
+        assert isinstance(scored.structure, LinearChain)
+        pairs, marginals = self._pairs(scored.scores), scored.marginals.cpu().numpy()
+        tags = numpy.arange(self.outputs) if pairs is None else pairs.tags
+        rows, starts, ends, labels, found = likely_spans(
+            scored.structure, marginals, tags, scored.batch.lengths, min_probability
+        )
+        found = found.clip(max=1.0)
+        return make_parts(
+            starts, ends, self.labels.keys[labels], row=rows, confidence=found, unlabelled_confidence=found
+        )
 
     def loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor:
         tags = numpy.where(batch.mask, self._known_tags(gold), -1)

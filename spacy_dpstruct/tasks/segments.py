@@ -20,8 +20,6 @@ from .sequence import OUTSIDE, SequenceTask, expected_sequence_score
 from .settings import Settings
 from .task import MIN_MARGINAL, ScoredBatch
 
-_WIDTH_WITHOUT_DATA = 8
-
 
 class SegmentTask(SequenceTask):
     """Spans that do not overlap, from scores [B, T, W, C] by start, width and label.
@@ -43,7 +41,7 @@ class SegmentTask(SequenceTask):
         return len(self.labels) + self._first_label
 
     def sizes(self, widest: int) -> dict[str, int]:
-        return super().sizes(widest) | {"max_width": self.settings.max_width or widest or _WIDTH_WITHOUT_DATA}
+        return super().sizes(widest) | {"max_width": self.settings.width_limit(widest)}
 
     def cells(self, length: int) -> int:
         # The scorer's hidden layer outweighs a few labels.
@@ -92,6 +90,18 @@ class SegmentTask(SequenceTask):
             parts["confidence"] = by_label[numpy.arange(len(labels)), labels].clip(0.0, 1.0)
             parts["unlabelled_confidence"] = by_label[:, self._first_label :].sum(1).clip(0.0, 1.0)
         return parts
+
+    def candidates(self, scored: ScoredBatch[SequenceScores], min_probability: float) -> Parts:
+        marginals = scored.marginals[..., 1:].cpu().numpy()
+        rows, starts, widths, labels = cells = ((marginals >= min_probability) & (marginals > 0)).nonzero()
+        return make_parts(
+            starts,
+            starts + widths + 1,
+            self.labels.keys[labels],
+            row=rows,
+            confidence=marginals[cells].clip(max=1.0),
+            unlabelled_confidence=marginals[cells[:3]].sum(1).clip(max=1.0),
+        )
 
     def entity_words(self, scores: SequenceScores) -> Tensor:
         width, outputs = scores.parts.shape[2:]

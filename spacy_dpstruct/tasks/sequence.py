@@ -15,6 +15,7 @@ from ..models.batch import SentenceBatch, SequenceScores
 from ..models.rows import Bools, Ints
 from .chunks import Chunks
 from .task import Task, sum_by_row
+from .thresholds import best_flat
 
 OUTSIDE = "::outside"  # the soft label of a word in no span
 _RATE_WEIGHT = 0.5
@@ -46,6 +47,9 @@ class SequenceTask(Task[SequenceScores]):
 
     def drop_too_wide(self, constraints: Constraints) -> None:
         """Drop the spans past the structure's limit on width, if it has one."""
+
+    def best_legal(self, batch: SentenceBatch, candidates: Parts, threshold: float) -> Parts:
+        return best_flat(batch, candidates, threshold)
 
     def auxiliary_loss(
         self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints

@@ -151,7 +151,17 @@ class Task(abc.ABC, Generic[S]):
 
         component: its name, for warnings.
         """
-        return in_order(parts) if len(docs.chunks) > 1 or len(docs.presets) else parts
+        return in_order(parts) if self.target.spans or len(docs.chunks) > 1 or len(docs.presets) else parts
+
+    # For the targets ents and spans
+
+    def candidates(self, scored: ScoredBatch[S], min_probability: float) -> Parts:
+        """Every possible labelled span that is at least so likely, with its confidence."""
+        raise NotImplementedError
+
+    def best_legal(self, batch: SentenceBatch, candidates: Parts, threshold: float) -> Parts:
+        """The legal choice among some candidates with the largest sum of confidence less threshold."""
+        raise NotImplementedError
 
     # Distillation, for a task that has a `marginals_kind`
 

@@ -30,6 +30,7 @@ VARIANTS = {
     "semi_spans": ("semicrf_segmenter", {"target": "spans"}, "spans_sc_f"),
     "heads": ("eisner_parser", {}, "dep_las"),
     "mst": ("mst_parser", {}, "dep_las"),
+    "nested": ("cky_parser", {"target": "spans"}, "spans_sc_f"),
     "trees": ("cky_parser", {}, "constituents_f"),
 }
 

@@ -10,7 +10,7 @@ from spacy.attrs import ENT_ID, ENT_IOB, ENT_KB_ID, ENT_TYPE
 from spacy.tokens import Doc, Span
 from spacy.tokens import SpanGroup as Group
 
-from ...models.rows import Bools
+from ...models.rows import Bools, Ints
 from ...trees.storage import incomplete_key, is_current
 from ..constraints import Constraints, Note
 from ..parts import Parts, covered, in_order, make_parts
@@ -100,6 +100,10 @@ class SpanGroup(Target):
         self.score_weights = span_weights(f"spans_{key}")
         self.layer = f"spans:{key}"
         self.description = f"spans in doc.spans[{key!r}]"
+
+    def places(self, parts: Parts) -> Ints:
+        """Nested spans may have several labels on the same words."""
+        return super().places(parts) ^ parts["label"].view(numpy.int64)
 
     @property
     def options(self) -> dict[str, Any]:

@@ -2,12 +2,12 @@
 
 from spacy.tokens import Doc, Span
 
-from ...models.rows import Bools
+from ...models.rows import Bools, Ints
 from ...trees import set_tree
 from ..parts import Parts
 from ..sentences import write_starts
 from ..words import Words
-from .base import span_weights
+from .base import Target, span_weights
 from .spans import SpanGroup
 
 
@@ -20,6 +20,10 @@ class Trees(SpanGroup):
     def __init__(self, key: str) -> None:
         super().__init__(key)
         self.score_weights = span_weights(key)
+
+    def places(self, parts: Parts) -> Ints:
+        """A preset replaces a whole unary chain."""
+        return Target.places(self, parts)
 
     def kept(self, preset: Parts) -> Parts:
         return preset[preset["label"] != 0]

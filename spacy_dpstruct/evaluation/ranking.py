@@ -1,0 +1,62 @@
+"""Texts in order of a pipeline's doubt about them, for people to label."""
+
+import contextlib
+import itertools
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ..annotations.targets.spans import SpanGroup
+from ..components.alternatives import chunk_entropies
+from ..components.pipe import StructuredPipe
+from ..formats.json_writer import to_record
+from .pipelines import our_components
+
+
+def ranking_component(nlp: Language, name: str | None) -> StructuredPipe:
+    """The component of that name, or else the first that finds entities or other spans."""
+    pipes = [pipe for pipe in our_components(nlp) if pipe.target.name not in ("words", "roles")]
+    for pipe in pipes:
+        if pipe.name == name or (name is None and pipe.target.name in ("ents", "spans")):
+            return pipe
+    choices = (
+        ", ".join(pipe.name for pipe in pipes)
+        or "none: the pipeline has no such component of spacy_dpstruct's"
+    )
+    raise ValueError(f"--component must name the component whose doubt counts. The choices are {choices}.")
+
+
+def uncertainties(pipe: StructuredPipe, docs: list[Doc]) -> list[float]:
+    """Each Doc's entropy in nats a word, since a word is what labelling costs."""
+    chunked = pipe.read_presets(docs)
+    offsets = chunked.words.offsets
+    of_chunk = offsets.searchsorted(chunked.chunks.starts, "right") - 1
+    totals = numpy.bincount(of_chunk, chunk_entropies(pipe, chunked), minlength=len(docs))
+    return (totals / numpy.diff(offsets).clip(min=1)).tolist()
+
+
+def ranked_records(
+    nlp: Language, pipe: StructuredPipe, read: Iterator[Doc], layout: str, limit: int | None
+) -> Iterator[str]:
+    """Lines of JSON, least certain first. They wait in a temporary database, which sorts on disk."""
+    with contextlib.closing(sqlite3.connect("")) as database:
+        database.execute("CREATE TABLE texts (uncertainty REAL, record TEXT)")
+        while True:
+            with nlp.memory_zone():  # or the vocabulary would grow with the corpus
+                if not (docs := list(itertools.islice(read, min(nlp.batch_size, 256)))):
+                    break
+                database.executemany("INSERT INTO texts VALUES (?, ?)", _rows(nlp, pipe, docs, layout))
+        query = "SELECT record FROM texts ORDER BY uncertainty DESC, rowid LIMIT ?"
+        yield from (record for (record,) in database.execute(query, (limit or -1,)))
+
+
+def _rows(nlp: Language, pipe: StructuredPipe, docs: list[Doc], layout: str) -> Iterable[tuple[float, Any]]:
+    spans_key = pipe.target.key if isinstance(pipe.target, SpanGroup) else None
+    docs = list(nlp.pipe(docs))
+    for doc, score in zip(docs, uncertainties(pipe, docs), strict=True):
+        yield score, json.dumps(to_record(doc, layout, spans_key=spans_key, score=score), ensure_ascii=False)
