@@ -66,6 +66,28 @@ def _get_pipe_meta(nlp: Any, name: str) -> Any:
     return dataclasses.replace(meta, **getattr(dict(nlp.components).get(name), "spacy_meta", {}))
 
 
+@functools.cache
+def source_with_encoders() -> None:
+    """Make `add_pipe(NAME, source=...)` give a listener its own encoder, where the source's meta asks for it.
+
+    spaCy would hand the component the vectors of the other pipeline's encoder, and has no hook on sourcing.
+    """
+    from spacy.language import Language
+
+    create = Language.create_pipe_from_source
+
+    @functools.wraps(create)
+    def with_encoder(nlp: Any, source_name: str, source: Any, **options: Any) -> Any:
+        if isinstance(source, Language) and source.meta.get("source_with_encoder"):
+            for name, pipe in source.components:
+                is_left = all(pipe is not own for _, own in nlp.components)
+                if is_left and source_name in getattr(pipe, "listening_components", ()):
+                    source.replace_listeners(name, source_name, ["model.tok2vec"])
+        return create(nlp, source_name, source, **options)
+
+    Language.create_pipe_from_source = with_encoder  # type: ignore[method-assign, assignment]
+
+
 def span_characters(group: Any) -> list[tuple[int, int, int, int, int]]:
     """The id, knowledge-base id, label, and first and last character offset of each span in a group.
 

@@ -7,7 +7,7 @@ from spacy.language import Language
 from thinc.api import Model
 
 from .. import roles, trees
-from .._compat import describe_by_component, follow_merging_components
+from .._compat import describe_by_component, follow_merging_components, source_with_encoders
 from ..annotations.mending import mend_if_ours
 from ..annotations.targets import make_target
 from ..models.structured import offered_by
@@ -60,4 +60,5 @@ def build(
         roles.register_getter()
     describe_by_component(nlp)
     follow_merging_components(mend_if_ours)
+    source_with_encoders()
     return pipe

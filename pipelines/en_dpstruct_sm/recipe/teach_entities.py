@@ -1,6 +1,7 @@
 """Have en_core_web_trf mark the entities and sentences of raw Docs, those richest in names first.
 
-Writes OUTPUT/NUMBER.spacy. The Docs past --words are written too, as they are, for the teacher of syntax.
+Writes OUTPUT/named/NUMBER.spacy. With --more-files, the next Docs go to OUTPUT/plain as they are, for the
+teacher of syntax alone.
 """
 
 import argparse
@@ -35,7 +36,7 @@ def by_richness(docs: list[Doc]) -> list[Doc]:
 def load_teacher() -> Language:
     # Passages are short, so windows that overlap would only read their ends twice.
     config = {"components.transformer.model.with_spans.stride": 144}
-    nlp = spacy.load("en_core_web_trf", enable=["transformer", "parser", "ner"], config=config)
+    nlp = spacy.load("en_core_web_trf", config=config)
     if has_fast_bfloat16(torch.device("cpu")):  # three times as fast
         for node in nlp.get_pipe("transformer").model.walk():
             for shim in node.shims:
@@ -55,15 +56,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("input", type=Path)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--words", type=int, default=10**9)
+    parser.add_argument("--files", type=int, default=1000, help=f"of {DOCS_PER_FILE} Docs each")
+    parser.add_argument("--more-files", type=int, default=0)
+    parser.add_argument("--referee", action="store_true", help="keep tags and lemmas too, to compare with")
     args = parser.parse_args()
-    nlp, words = load_teacher(), 0
+    kept = KEPT + ["TAG", "POS", "LEMMA"] * args.referee
+    nlp = load_teacher()
     docs = by_richness(list(DocBin().from_disk(args.input).get_docs(nlp.vocab)))
-    for number, some in enumerate(minibatch(docs, DOCS_PER_FILE)):
-        if not (path := args.output / f"{number:03}.spacy").exists():
+    for number, some in zip(
+        range(args.files + args.more_files), minibatch(docs, DOCS_PER_FILE), strict=False
+    ):
+        is_named = number < args.files
+        if not (path := args.output / ("named" if is_named else "plain") / f"{number:03}.spacy").exists():
             with replacing(path) as draft:
-                DocBin(KEPT, docs=annotated(nlp, some) if words < args.words else some).to_disk(draft)
-        words += sum(map(len, some))
+                DocBin(kept, docs=annotated(nlp, some) if is_named else some).to_disk(draft)
 
 
 if __name__ == "__main__":
