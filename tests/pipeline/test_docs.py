@@ -13,6 +13,7 @@ from spacy_dpstruct.cli import app
 from .support import ROOT
 
 PAGES = [
+    "architecture",
     "components",
     "probabilities",
     "constraints",
