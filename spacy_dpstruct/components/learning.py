@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy
 import torch
+from thinc.api import set_dropout_rate
 from thinc.types import Floats2d
 from torch import Tensor
 
@@ -25,7 +26,7 @@ def backpropagate(pipe: "StructuredPipe", gold: Gold) -> float:
     """Add the loss's gradient to the scorer and the encoder, and return the loss."""
     encoded, backprop = pipe.model.begin_update(gold.docs.words.docs)
     with _without_subnormals():
-        loss, vectors = _differentiate(pipe, gold, encoded, is_train=True)
+        loss, vectors = _differentiate(pipe, gold, encoded, trains=True)
         # Even with no gold: the last listener's call is what trains a shared encoder.
         backprop(_gradient(vectors))
     check_vectors(pipe, gold.docs.words, vectors)
@@ -41,26 +42,25 @@ def backpropagate(pipe: "StructuredPipe", gold: Gold) -> float:
 
 
 def loss_and_gradient(pipe: "StructuredPipe", gold: Gold, encoded: Floats2d) -> tuple[float, Floats2d]:
-    loss, vectors = _differentiate(pipe, gold, encoded, is_train=False)
+    set_dropout_rate(pipe.model, 0.0)
+    loss, vectors = _differentiate(pipe, gold, encoded, trains=False)
     return loss, _gradient(vectors)
 
 
 @torch.enable_grad()
 def _differentiate(
-    pipe: "StructuredPipe", gold: Gold, encoded: Floats2d, *, is_train: bool
+    pipe: "StructuredPipe", gold: Gold, encoded: Floats2d, *, trains: bool
 ) -> tuple[float, Tensor]:
     """The loss, and the vectors with its gradient. Only one batch's scores are in memory at a time."""
     vectors = as_tensor(encoded).requires_grad_()
     totals = vectors.new_zeros(2)
     for chunks, is_taught in ((gold.taught, True), (numpy.setdiff1d(gold.annotated, gold.taught), False)):
         for chosen in batches(pipe, gold.docs, chunks, tight=False):
-            by_sentence, auxiliary = _losses(
-                pipe, gold, chosen, vectors, is_taught=is_taught, is_train=is_train
-            )
+            by_sentence, auxiliary = _losses(pipe, gold, chosen, vectors, is_taught=is_taught)
             impossible = by_sentence == torch.inf
             loss = by_sentence.where(~impossible, 0.0).sum() + auxiliary
             if loss.requires_grad:  # a model that is estimated by counting has nothing to learn here
-                loss.backward(inputs=None if is_train else [vectors])
+                loss.backward(inputs=None if trains else [vectors])
             totals += torch.stack([loss.detach().clamp(min=0.0), impossible.sum()])
     total, skipped = totals.tolist()
     gold.docs.constraints.notes[Note.IMPOSSIBLE] += int(skipped)
@@ -68,11 +68,11 @@ def _differentiate(
 
 
 def _losses(
-    pipe: "StructuredPipe", gold: Gold, chosen: Ints, vectors: Tensor, *, is_taught: bool, is_train: bool
+    pipe: "StructuredPipe", gold: Gold, chosen: Ints, vectors: Tensor, *, is_taught: bool
 ) -> tuple[Tensor, Tensor | float]:
     """The loss of each chosen chunk [B], and the task's auxiliary loss."""
     task, docs = pipe.task, gold.docs
-    batch, scores = score(pipe, docs, chosen, vectors, is_train=is_train)
+    batch, scores = score(pipe, docs, chosen, vectors, is_train=True)
     if is_taught and gold.soft_labels is not None:
         expected = task.expected_score(scores, batch, docs.chunks.into_rows(gold.soft_labels, chosen))
         if expected is not None:

@@ -39,6 +39,17 @@ class Linear(nn.Linear):
         return output if input.ndim == 2 else output.unflatten(0, input.shape[:-1])
 
 
+def lower_linear_layers(module: nn.Module, precision: str) -> None:
+    """Put our `Linear`, with the same parameters, in the place of each of torch's inside the module."""
+    for parent in list(module.modules()):
+        for name, layer in list(parent.named_children()):
+            if type(layer) is nn.Linear:
+                with torch.device("meta"):
+                    lowered = Linear(layer.in_features, layer.out_features, precision=precision)
+                lowered.weight, lowered.bias = layer.weight, layer.bias
+                setattr(parent, name, lowered)
+
+
 def output_layer(inputs: int, outputs: int, *, bias: bool = True, precision: str = "float32") -> Linear:
     """A linear layer whose outputs start near zero. At exactly zero, new embeddings might get no gradient."""
     layer = Linear(inputs, outputs, bias=bias, precision=precision)

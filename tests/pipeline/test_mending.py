@@ -23,6 +23,11 @@ def reloaded(nlp):
     return spacy.util.load_model_from_config(config).from_bytes(nlp.to_bytes())
 
 
+def scored_brackets(doc):
+    group = doc.spans["constituents"]
+    return {(span.text, span.label_): p for span, p in zip(group, group.attrs["scores"], strict=True)}
+
+
 def copies(doc):
     saved = DocBin(docs=[doc], store_user_data=True).to_bytes()
     return [doc.copy(), pickle.loads(pickle.dumps(doc)), next(DocBin().from_bytes(saved).get_docs(doc.vocab))]
@@ -48,14 +53,13 @@ def test_spacys_merging_components_leave_a_tree_over_the_merged_words(parser, me
 
 def test_mend_after_merging_by_hand_drops_only_the_brackets_that_are_cut(parser):
     doc = parser[0](parser[1])
-    before = {(span.text, span.label_): span._.confidence for span in doc.spans["constituents"]}
+    before = scored_brackets(doc)
     with doc.retokenize() as retokenizer:
         retokenizer.merge(doc[1:3])
     with pytest.raises(ValueError, match=r"spacy_dpstruct.mend\(doc\)"):
         _ = next(doc.sents)._.parse_string
     for copy in copies(spacy_dpstruct.mend(doc)):
-        group = copy.spans["constituents"]
-        after = {(span.text, span.label_): p for span, p in zip(group, group.attrs["scores"], strict=True)}
+        after = scored_brackets(copy)
         assert set(before) - set(after) == {("Grey owls", "NP"), ("left New York", "VP")}
         assert after == pytest.approx({key: before[key] for key in after})
         assert copy.spans["sc"][0].text == "Grey owls left"

@@ -128,9 +128,11 @@ def test_it_learns_two_labels_on_the_same_words_and_saves_its_width():
     nlp, examples = build("nested", references=lambda vocab: [with_spans(gold(vocab), sc=spans)])
     train(nlp, examples)
     loaded = spacy.util.load_model_from_config(nlp.config).from_bytes(nlp.to_bytes())
-    assert spans_of(loaded(examples[0].text).spans["sc"]) == spans
+    doc = loaded(examples[0].text)
+    assert spans_of(doc.spans["sc"]) == spans
     assert loaded.get_pipe("nested").max_width == 5
-    assert max(map(len, loaded("owls left " * 400).spans["sc"]), default=0) <= 5
+    doc = loaded("owls left " * 400)
+    assert max(map(len, doc.spans["sc"]), default=0) <= 5
 
 
 def test_a_student_of_nested_spans_has_the_cross_entropy_as_its_loss():
