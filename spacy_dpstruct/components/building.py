@@ -12,6 +12,7 @@ from ..annotations.mending import mend_if_ours
 from ..annotations.targets import make_target
 from ..models.structured import offered_by
 from ..tasks.settings import Settings
+from .config_checks import check_command_line
 from .parsers import CKYParser, EisnerParser, MSTParser, NestedSpanParser, RuleParser
 from .pipe import StructuredPipe
 from .role_labeller import RoleLabeller
@@ -58,6 +59,7 @@ def build(
         trees.register_getters(spans_key)
     elif target == "roles":
         roles.register_getter()
+    check_command_line()
     describe_by_component(nlp)
     follow_merging_components(mend_if_ours)
     source_with_encoders()

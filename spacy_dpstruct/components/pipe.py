@@ -28,6 +28,7 @@ from ..tasks.labels import Labels
 from ..tasks.settings import Settings
 from ..tasks.task import AnyTask
 from . import alternatives, decoding, initializing, learning, saving
+from .config_checks import check_training_config
 from .decoding import Prediction
 from .gold import Gold, read_gold
 
@@ -154,6 +155,8 @@ class StructuredPipe(TrainablePipe):
         labels: list[str] | None = None,
     ) -> None:
         """Take the labels from the examples, unless they are given, and make new weights."""
+        if nlp is not None:
+            check_training_config(nlp, self.model)
         initializing.initialize(self, get_examples, labels)
         if self.labels:
             return

@@ -139,6 +139,22 @@ def test_sub_batches_add_up_to_one_gradient(tiny_bert):
     torch.testing.assert_close(weight.grad, 3 * once)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_loss_scale_with_sub_batches_gets_a_warning(tiny_bert):
+    config = make_config("ner_crf", transformer=tiny_bert)
+    config["components"]["transformer"]["model"] = {
+        "@architectures": "spacy-transformers.TransformerModel.v3",
+        "name": tiny_bert,
+        "mixed_precision": {"@misc": "spacy_dpstruct.on_gpu.v1"},
+    }
+    nlp = spacy.util.load_model_from_config(config, auto_fill=True)
+    examples = examples_of(gold(nlp.vocab))
+    nlp.initialize(lambda: examples)
+    nlp.config["training"]["accumulate_gradient"] = 3
+    with pytest.warns(UserWarning, match="last sub-batch alone"):
+        nlp.initialize(lambda: examples)
+
+
 def test_frozen_layers_stay_and_the_others_step_at_their_own_rate(tiny_bert):
     settings = {"transformer_config.num_hidden_layers": 2, "frozen_layers": 1, "rate_scale": 0.5}
     nlp, examples = own_transformer(tiny_bert, **settings)

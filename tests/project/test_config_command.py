@@ -2,13 +2,14 @@
 
 import pytest
 import spacy
+from spacy.cli.init_config import init_config
 from spacy.cli.train import train
 from spacy.training.initialize import init_nlp
 from spacy.util import load_config, load_model_from_config, registry
 from typer.testing import CliRunner
 
 from spacy_dpstruct.cli import app
-from spacy_dpstruct.recipes.configs import shipped_configs
+from spacy_dpstruct.recipes.configs import make_config, shipped_configs
 
 
 def run(*arguments, status=0):
@@ -66,3 +67,21 @@ def test_a_run_goes_on_with_its_weights_and_the_rest_of_its_schedule(tmp_path, m
     assert registry.resolve({"x": training["optimizer"]})["x"].learn_rate == pytest.approx(0.004 * 0.4)
     assert "at step 0 " in run("config", "1/model-last", "3.cfg", "--step", 7)  # it has finished
     assert load_config("3.cfg")["training"]["max_steps"] == 10
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_spacys_gpu_preset_sends_its_users_here(monkeypatch):
+    pytest.importorskip("spacy_transformers")
+    advice = "spacy dpstruct config NAME OUTPUT.cfg --transformer"
+    nlp = load_model_from_config(init_config(pipeline=["crf_tagger"], gpu=True))
+    nlp.get_pipe("crf_tagger").add_label("NN")
+    with pytest.warns(UserWarning, match=advice):
+        nlp.initialize()
+    monkeypatch.setattr("sys.argv", "spacy init config a.cfg --pipeline crf_tagger --gpu".split())
+    with pytest.warns(UserWarning, match=advice):
+        init_config(pipeline=["crf_tagger"], gpu=True)
+
+
+def test_a_changed_target_is_scored():
+    config = make_config("ner_crf", overrides={"components.crf_tagger.target": "spans"})
+    assert config["training"]["score_weights"]["spans_sc_f"] > 0
