@@ -22,7 +22,6 @@ from spacy_dpstruct.evaluation.pipelines import our_components, read_examples
 from spacy_dpstruct.evaluation.scoring import score
 
 SENTENCE = "The committee said on Monday that it would review the new rules in London before the end of May."
-ROUNDS = 5
 
 
 def peak_mb() -> float:
@@ -103,9 +102,11 @@ def every_speed(nlp: Language, sentences: list[Example], paragraphs: list[Doc]) 
     return figures
 
 
-def in_turns(function: Callable[..., dict[str, float]], jobs: list[tuple]) -> list[dict[str, float]]:
+def in_turns(
+    function: Callable[..., dict[str, float]], jobs: list[tuple], count: int
+) -> list[dict[str, float]]:
     """Each job's medians. They take turns, as a machine's speed drifts by more than they may differ."""
-    rounds = [[function(*job) for job in jobs] for _ in range(ROUNDS)]
+    rounds = [[function(*job) for job in jobs] for _ in range(count)]
     return [
         {key: statistics.median(figures[key] for figures in own) for key in own[0]}
         for own in zip(*rounds, strict=True)
@@ -115,12 +116,14 @@ def in_turns(function: Callable[..., dict[str, float]], jobs: list[tuple]) -> li
 def speeds(*paths: str) -> list[float]:
     """Words a second, on gold sentences."""
     jobs = list(map(load, paths[::2], paths[1::2]))
-    return [figures["gold_speed"] for figures in in_turns(gold_speed, jobs)]
+    for nlp, sentences in jobs:
+        on_gold(nlp, sentences[:1])  # loads the kernels
+    return [figures["gold_speed"] for figures in in_turns(gold_speed, jobs, 3)]
 
 
 def all_speeds(*paths: str) -> list[dict[str, float]]:
     jobs = zip(map(load, paths[::2], paths[1::2]), paths[1::2], strict=True)
-    return in_turns(every_speed, [(*job, read_paragraphs(job[0], data)) for job, data in jobs])
+    return in_turns(every_speed, [(*job, read_paragraphs(job[0], data)) for job, data in jobs], 5)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from .evaluate import evaluate
 from .export import export
 from .features import select_templates, weights
 from .rank import rank
-from .recipes import config, corpus
+from .recipes import config, corpus, import_
 
 app = typer.Typer(name="dpstruct", no_args_is_help=True, rich_markup_mode=None)
 
@@ -40,4 +40,5 @@ app.command()(weights)
 app.command(context_settings=_WITH_OVERRIDES)(select_templates)
 app.command(context_settings=_WITH_OVERRIDES)(config)
 app.command()(corpus)
+app.command("import")(import_)
 spacy_app.add_typer(app)

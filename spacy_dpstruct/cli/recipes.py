@@ -1,4 +1,4 @@
-"""`spacy dpstruct config` and `corpus`."""
+"""`spacy dpstruct config`, `corpus` and `import`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -75,6 +75,32 @@ def corpus(
             raise ValueError("NAME must be followed by FOLDER, the folder to write to")
         for path, docs in write_splits(*locate(name, source, folder / "downloads"), folder).items():
             typer.echo(f"Wrote {len(docs):,} Docs ({sum(map(len, docs.tokens)):,} words) to {path}")
+
+
+def import_(
+    checkpoint: Annotated[
+        str, Argument(metavar="CHECKPOINT", help="A Hugging Face token classifier, as a name or a folder.")
+    ],
+    output: Annotated[Path, Argument(metavar="OUTPUT", help="The pipeline's folder.")],
+    lang: Annotated[str, Option(help="The language's code.")] = "en",
+    scheme: Annotated[
+        str | None, Option(help="iob2, iob1 or biluo. Labels alone may not tell IOB1 from IOB2.")
+    ] = None,
+) -> None:
+    """Turn a fine-tuned entity recogniser into a pipeline, with no training."""
+    from ..recipes.checkpoints import import_checkpoint
+
+    with plain_messages():
+        is_taken = output.exists() and (not output.is_dir() or any(output.iterdir()))
+        if is_taken and not all((output / name).is_file() for name in ("config.cfg", "meta.json")):
+            raise ValueError(f"{output} exists and is no pipeline, so it will not be replaced.")
+        nlp = import_checkpoint(checkpoint, lang=lang, scheme=scheme)
+        with replacing(output) as draft:
+            nlp.to_disk(draft)
+    read_as = nlp.config["components"]["crf_tagger"]["model"]["scorer"]["scheme"]
+    typer.echo(f"Wrote {output}, with {', '.join(nlp.pipe_labels['crf_tagger'])} in {read_as.upper()}")
+    if read_as == "iob2" and scheme is None:
+        typer.echo("If the checkpoint starts most entities with I- and not B-, give --scheme iob1.")
 
 
 def _print_list(descriptions: dict[str, str]) -> None:

@@ -1,0 +1,54 @@
+"""Scores for BILUO tags from a head with a tagging scheme of its own, as an imported checkpoint has."""
+
+import torch
+from spacy.util import registry
+from thinc.api import Model
+from torch import Tensor, nn
+
+from ..batch import SentenceBatch, SequenceScores
+from ..structured import Scorer, scorer_layer
+from .tag_scorer import Transitions
+
+# The head's outputs are O, and then these tags for each label.
+SCHEME_TAGS = {"iob2": "BI", "iob1": "BI", "biluo": "BILU"}
+# The tag of the scheme that stands for each of B, I, L and U.
+_READS = {"iob2": "BIIB", "iob1": "IIII", "biluo": "BILU"}
+
+
+@registry.architectures("spacy_dpstruct.SchemeScorer.v1")
+def build_scheme_scorer(scheme: str) -> Model:
+    """scheme: iob2, where B starts every span; iob1, where only a span next to one of its label; or biluo."""
+    if scheme not in SCHEME_TAGS:
+        raise ValueError(f"scheme must be one of {', '.join(SCHEME_TAGS)}, not {scheme!r}.")
+    return scorer_layer(SchemeScorer, scheme=scheme)
+
+
+class SchemeScorer(Scorer):
+    """Words [words, inputs] to emissions [B, T, C] that share the logits of the scheme's tags.
+
+    A set of spans has one legal sequence in the scheme and one in BILUO, and both get the same sum.
+    The transitions start at zero.
+    """
+
+    def __init__(self, *, inputs: int, outputs: int, scheme: str) -> None:
+        super().__init__()
+        self.scheme, tags, labels = scheme, SCHEME_TAGS[scheme], outputs // 4
+        self.head = nn.Linear(inputs, 1 + len(tags) * labels)
+        self.transitions = Transitions(outputs)
+        self.columns = [0] + [
+            1 + len(tags) * n + tags.index(t) for n in range(labels) for t in _READS[scheme]
+        ]
+
+    def forward(self, words: Tensor, batch: SentenceBatch) -> SequenceScores:
+        logits = batch.pad(self.head(words))
+        scores = self.transitions(logits[..., self.columns])
+        if self.scheme != "iob1":
+            return scores
+        # A span's first word reads B in the place of I only after the end of a span with the same label.
+        extra = logits[:, 1:, 1::2] - logits[:, 1:, 2::2]  # [B, T - 1, labels]
+        steps = logits.new_zeros(*extra.shape[:2], *scores.transitions.shape)
+        begin = 1 + 4 * torch.arange(extra.shape[2], device=logits.device)
+        for closing in (begin + 2, begin + 3):
+            for opening in (begin, begin + 3):
+                steps[:, :, closing, opening] = extra
+        return scores._replace(transitions=scores.transitions + steps)
