@@ -39,7 +39,7 @@ class Linear(nn.Linear):
         return output if input.ndim == 2 else output.unflatten(0, input.shape[:-1])
 
 
-def lower_linear_layers(module: nn.Module, precision: str) -> None:
+def lower_linear_layers(module: nn.Module, precision: str) -> list[Linear]:
     """Put our `Linear`, with the same parameters, in the place of each of torch's inside the module."""
     for parent in list(module.modules()):
         for name, layer in list(parent.named_children()):
@@ -48,6 +48,7 @@ def lower_linear_layers(module: nn.Module, precision: str) -> None:
                     lowered = Linear(layer.in_features, layer.out_features, precision=precision)
                 lowered.weight, lowered.bias = layer.weight, layer.bias
                 setattr(parent, name, lowered)
+    return [layer for layer in module.modules() if isinstance(layer, Linear)]
 
 
 def output_layer(inputs: int, outputs: int, *, bias: bool = True, precision: str = "float32") -> Linear:

@@ -9,11 +9,11 @@ import spacy
 from lemmas import lemma_tables
 from spacy.language import Language
 from spacy.util import load_model_from_config
-from spacy_dpstruct.models.compact import compact
 from vectors import fold_vectors
 
 from spacy_dpstruct.evaluation.pipelines import calibrate, evaluate, our_components, read_examples
 from spacy_dpstruct.files import replacing
+from spacy_dpstruct.models.compact import compact
 from spacy_dpstruct.training.corpus import read_docs
 
 HERE = Path(__file__).parent

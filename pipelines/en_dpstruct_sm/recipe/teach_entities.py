@@ -10,13 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import spacy
-import torch
 from spacy.language import Language
 from spacy.tokens import Doc, DocBin
 from spacy.util import minibatch
 
-from spacy_dpstruct._compat import has_fast_bfloat16
 from spacy_dpstruct.files import replacing
+from spacy_dpstruct.models.linear import lower_linear_layers
 
 DOCS_PER_FILE = 500
 KEPT = ["ORTH", "SPACY", "SENT_START", "ENT_IOB", "ENT_TYPE"]
@@ -37,14 +36,9 @@ def load_teacher() -> Language:
     # Passages are short, so windows that overlap would only read their ends twice.
     config = {"components.transformer.model.with_spans.stride": 144}
     nlp = spacy.load("en_core_web_trf", config=config)
-    if has_fast_bfloat16(torch.device("cpu")):  # three times as fast
-        for node in nlp.get_pipe("transformer").model.walk():
-            for shim in node.shims:
-                for layer in shim._model.modules():
-                    if isinstance(layer, torch.nn.Linear):
-                        layer.bfloat16()
-                        layer.register_forward_pre_hook(lambda _, inputs: inputs[0].bfloat16())
-                        layer.register_forward_hook(lambda _, __, output: output.float())
+    for node in nlp.get_pipe("transformer").model.walk():
+        for shim in node.shims:
+            lower_linear_layers(shim._model, "int8")
     return nlp
 
 

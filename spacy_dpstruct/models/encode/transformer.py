@@ -24,6 +24,7 @@ def build_transformer(
     rate_scale: float = 0.05,
     bfloat16: bool = True,
     frozen_layers: int = 0,
+    int8: bool = False,
     tokenizer_config: dict[str, Any] | None = None,
     transformer_config: dict[str, Any] | None = None,
 ) -> Model:
@@ -32,6 +33,7 @@ def build_transformer(
     rate_scale: its learning rate, as a multiple of the optimiser's.
     bfloat16: multiply in bfloat16 where the processor has instructions for it.
     frozen_layers: how many of the lowest layers are not trained. Each saves two thirds of its time.
+    int8: predict with 8-bit products on a CPU that has them.
     """
     from spacy_transformers.data_classes import HFObjects
     from spacy_transformers.layers import TransformerModel
@@ -43,7 +45,7 @@ def build_transformer(
     model = TransformerModel(name, get_spans, *options, grad_scaler_config={})
     objects = HFObjects(None, None, None, *options)
     model.layers[0].shims[0] = TransformerShim(
-        objects, rate_scale=rate_scale, bfloat16=bfloat16, frozen_layers=frozen_layers
+        objects, rate_scale=rate_scale, bfloat16=bfloat16, frozen_layers=frozen_layers, int8=int8
     )
     model.attrs["get_spans"] = functools.partial(_fitting_windows, model, get_spans)
     model.attrs["replace_listener_cfg"] = _encoder_config
@@ -59,6 +61,7 @@ def build_transformer_encoder(
     rate_scale: float = 0.05,
     bfloat16: bool = True,
     frozen_layers: int = 0,
+    int8: bool = False,
     tokenizer_config: dict[str, Any] | None = None,
     transformer_config: dict[str, Any] | None = None,
 ) -> Model:
@@ -66,7 +69,7 @@ def build_transformer_encoder(
     from spacy_transformers.layers import split_trf_batch, trfs2arrays
 
     model = build_transformer(
-        name, get_spans, rate_scale, bfloat16, frozen_layers, tokenizer_config, transformer_config
+        name, get_spans, rate_scale, bfloat16, frozen_layers, int8, tokenizer_config, transformer_config
     )
     return chain(chain(model, split_trf_batch()), trfs2arrays(pooling, grad_factor))
 

@@ -11,6 +11,8 @@ from thinc.api import Optimizer
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..._compat import has_fast_bfloat16
+from ...kernels.dense import is_lowered
+from ..linear import Linear, lower_linear_layers
 
 
 class TransformerShim(HFShim):
@@ -20,17 +22,22 @@ class TransformerShim(HFShim):
     Torch's fused AdamW takes 0.1 s a step for a base-size model on one core, and Thinc's Adam 1.1 s.
     """
 
-    def __init__(self, objects: HFObjects, *, rate_scale: float, bfloat16: bool, frozen_layers: int) -> None:
+    def __init__(
+        self, objects: HFObjects, *, rate_scale: float, bfloat16: bool, frozen_layers: int, int8: bool
+    ) -> None:
         super().__init__(objects, grad_scaler_config={})
         self.rate_scale, self.bfloat16, self.frozen_layers = rate_scale, bfloat16, frozen_layers
+        self.int8, self._lowered = int8, list[Linear]()
         self._adam: torch.optim.AdamW | None = None
 
     def __call__(self, inputs: Any, is_train: bool) -> tuple[Any, Callable[..., Any]]:
         if is_train:
             self._freeze()
-        device = self.device
+        device, bfloat16 = self.device, self.bfloat16
+        if self.int8 and not is_train and device.type == "cpu" and is_lowered("int8", False):
+            self._lowered, bfloat16 = self._lowered or lower_linear_layers(self._model, "int8"), False
         with (
-            torch.autocast(device.type, torch.bfloat16, enabled=self.bfloat16 and has_fast_bfloat16(device)),
+            torch.autocast(device.type, torch.bfloat16, enabled=bfloat16 and has_fast_bfloat16(device)),
             # On a CPU, the backward pass of flash attention takes three times as long as plain products.
             sdpa_kernel(SDPBackend.MATH) if is_train and device.type == "cpu" else contextlib.nullcontext(),
         ):
@@ -66,10 +73,12 @@ class TransformerShim(HFShim):
             torch.nn.utils.clip_grad_norm_(self._model.parameters(), optimizer.grad_clip)
         self._adam.step()
         self._adam.zero_grad()
+        for layer in self._lowered:
+            layer.derived.clear()
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_adam": None}  # its moments would triple the size of a copy
 
     def from_bytes(self, bytes_data: bytes) -> "TransformerShim":
-        self._adam = None  # loading makes new parameters
+        self._adam, self._lowered = None, []  # loading makes new parameters
         return super().from_bytes(bytes_data)
