@@ -202,3 +202,13 @@ def test_an_address_counts_as_many_word_pieces():
     vocab = spacy.blank("en").vocab
     plain, address = examples_of(Doc(vocab, ["See", "you"]), Doc(vocab, ["See", "x.org/a_7/q?id=12345"]))
     assert list(map(make_piece_counter(), (plain, address))) == [4, 18]
+
+
+def test_int8_predicts_much_the_same_and_follows_further_training(tiny_bert):
+    nlp, examples = own_transformer(tiny_bert, int8=True, bfloat16=False)
+    for _ in range(2):
+        train(nlp, examples, steps=8, rate=0.02)
+        config = nlp.config.merge({"components": {"transformer": {"model": {"int8": False}}}})
+        exact = spacy.util.load_model_from_config(config).from_bytes(nlp.to_bytes())
+        ours, theirs = (each(examples[0].text)._.trf_data.tensors[0] for each in (nlp, exact))
+        assert ours == pytest.approx(theirs, abs=0.05)
