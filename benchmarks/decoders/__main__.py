@@ -14,9 +14,11 @@ from . import cells, cuda, limits
 
 SECTIONS = {
     "cells": cells.report,
-    "siblings": lambda: cells.report(["second-order Eisner"]),
+    "siblings": lambda: cells.compare("Second-order Eisner", ["second-order Eisner"]),
+    "spanning": lambda: cells.compare("Spanning trees", ["spanning tree"]),
     "threads": limits.two_threads,
     "scaling": limits.ten_times_the_batch,
+    "length": limits.long_sentences,
     "accuracy": limits.float32_accuracy,
     "start": limits.new_process,
 }

@@ -52,6 +52,14 @@ def ten_times_the_batch() -> None:
     print_table("Ten times the batch: loss", header, rows)
 
 
+def long_sentences() -> None:
+    sizes, rows = (250, 500, 1000), []
+    for structure in "Eisner", "CKY", "spanning tree":
+        calls = (Workload(structure, [words]).ours().loss for words in sizes)
+        rows.append([structure, *(median_seconds(call) * 1e3 for call in calls)])
+    print_table("One long sentence: loss", ["Structure", *(f"{words:,} words, ms" for words in sizes)], rows)
+
+
 def float32_accuracy() -> None:
     rows = []
     for structure, words in (
@@ -59,6 +67,7 @@ def float32_accuracy() -> None:
         ("semi-Markov", 100_000),
         ("Eisner", 500),
         ("CKY", 500),
+        ("spanning tree", 500),
     ):
         work = Workload(structure, [words])
         single, double = work.build(work.scores), work.build([each.double() for each in work.scores])
@@ -73,7 +82,7 @@ def float32_accuracy() -> None:
 def new_process() -> None:
     rows = []
     with tempfile.TemporaryDirectory() as cache:
-        environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
+        environment = {**os.environ, "NUMBA_CACHE_DIR": cache, "DPSTRUCT_COMPILE": "auto"}
         for name, (shape, build) in PROGRAMS.items():
             command = [sys.executable, "-c", FIRST_RESULT.format(shape=shape, build=build)]
             cold, warm = (subprocess.check_output(command, env=environment).split() for _ in range(2))

@@ -11,9 +11,9 @@ from typing import Any
 
 
 def median_seconds(call: Callable[[], Any], budget: float = 0.3) -> float:
-    """The median of as many calls as fit the budget, and of at least three unless one takes over a second."""
+    """The median of as many calls as fit the budget, and of at least three unless one overruns it."""
     times: list[float] = []
-    while sum(times) < budget or (len(times) < 3 and times[0] < 1):
+    while sum(times) < budget or (len(times) < 3 and times[0] < budget):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

@@ -80,8 +80,6 @@ class Workload:
         for n in self.lengths.tolist():
             if self.kind == "eisner":
                 total += n * (n + 1) * (n + 2) // 2
-            elif self.kind == "siblings":
-                total += 5 * n * (n + 1) * (n + 2) // 6
             elif self.kind == "cky":
                 total += (n - 1) * n * (n + 1) // 6
             else:

@@ -25,10 +25,11 @@ class Structure:
     def __init__(
         self, scores: tuple[Tensor, ...], lengths: Lengths, words: int, shape: tuple[int, ...], **options: Any
     ) -> None:
-        dtype = torch.float64 if torch.float64 in [each.dtype for each in scores] else torch.float32
-        self._scores = tuple(
-            [(each if each.dtype == dtype else each.to(dtype)).contiguous() for each in scores]
-        )
+        for each in scores:
+            if each.dtype is not torch.float32 or not each.is_contiguous():
+                scores = _alike(scores)
+                break
+        self._scores = scores
         self._lengths = checked_lengths(lengths, shape[0], words, scores[0].device)
         self._shape = shape  # of a batch of structures
         self._options = options
@@ -217,3 +218,9 @@ class Structure:
         # Reading lengths on a GPU would wait for it.
         if not is_traced() and self._lengths.is_cpu and not torch.equal(self._lengths, other._lengths):
             raise ValueError("other must have the same lengths")
+
+
+def _alike(scores: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """Contiguous, and all in float32 unless one is in float64."""
+    dtype = torch.float64 if torch.float64 in [each.dtype for each in scores] else torch.float32
+    return tuple([each.to(dtype).contiguous() for each in scores])

@@ -138,3 +138,15 @@ def test_float32_keeps_its_accuracy_on_very_long_input(shape, build):
     assert_close(single.log_partition().double(), double.log_partition(), rtol=1e-6, atol=0)
     assert_close(single.marginals().double(), double.marginals(), rtol=0, atol=1e-4)
     assert_close(double.score(single.argmax()), double.score(double.argmax()), rtol=1e-7, atol=0)
+
+
+@pytest.mark.parametrize("single_root", [True, False])
+def test_eisner_across_strips_against_the_second_order_kernels(single_root):
+    arcs, lengths = cases.dependency(True, (140, 33, 128)).scores(scale=3.0)["first"], (140, 33, 128)
+    first, second = (
+        DependencyTree(arcs, lengths, siblings=siblings, single_root=single_root)
+        for siblings in (None, arcs.new_zeros(3, 141, 141, 141))
+    )
+    assert_close(first.marginals(), second.marginals())
+    assert_close(first.log_partition(), second.log_partition())
+    assert torch.equal(first.argmax(), second.argmax())

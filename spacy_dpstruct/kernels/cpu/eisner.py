@@ -20,6 +20,7 @@ from . import scoring, splits, wide
 from .jit import Array, Pointer, Vector, inline, kernel
 from .lanes import LANES, filled, if_less, lane_max, lane_numbers, minimum
 from .memory import address, aligned, gather_scores, load, scatter, store
+from .splits import STRIP
 from .threads import spread
 
 score, count = scoring.EISNER.score, scoring.EISNER.count
@@ -49,29 +50,28 @@ def _inside(
         for i in range(0, n + 1, LANES):
             splits.put(right + i, field, zero + 1.0, zero)
             splits.put(left + i, field, zero + 1.0, zero)
-        for width in range(1, n + 1):
-            row, spans = width * pitch, n + 1 - width
-            for i in range(0, spans, LANES):
-                at = row + i
-                rightwards, leftwards = arcs_of_width(scores, size, i, width, spans - i)
-                invalid = wide.note_invalid(wide.note_invalid(invalid, rightwards), leftwards)
-                pair, power = splits.total(right + i, left + at - pitch + 1, width, pitch, field, sums + at)
-                mantissa, exponent = wide.exp(rightwards)
-                splits.put(to_right + at, field, pair * mantissa, power + exponent)
-                mantissa, exponent = wide.exp(leftwards)
-                splits.put(to_left + at, field, pair * mantissa, power + exponent)
-            for i in range(0, spans, LANES):
-                at = row + i
-                mantissa, exponent = splits.total(
-                    to_right + pitch + i, right + at - pitch + 1, width, pitch, field, sums + at + 2 * field
+        for base in range(n // STRIP * STRIP, -1, -STRIP):
+            for width in range(1, n + 1 - base):
+                at, spans = width * pitch + base, min(n + 1 - width - base, STRIP)
+                kept, onward = sums + at, at - pitch + 1
+                splits.totals(right + base, left + onward, width, pitch, field, kept, spans)
+                for i in range(0, spans, LANES):
+                    rightwards, leftwards = arcs_of_width(scores, size, base + i, width, spans - i)
+                    invalid = wide.note_invalid(wide.note_invalid(invalid, rightwards), leftwards)
+                    pair, power = load(kept + i), load(kept + i + field)
+                    mantissa, exponent = wide.exp(rightwards)
+                    splits.put(to_right + at + i, field, pair * mantissa, power + exponent)
+                    mantissa, exponent = wide.exp(leftwards)
+                    splits.put(to_left + at + i, field, pair * mantissa, power + exponent)
+                splits.totals(
+                    to_right + pitch + base, right + onward, width, pitch, field, kept + 2 * field, spans
                 )
-                splits.put(right + at, field, mantissa, exponent)
-                mantissa, exponent = splits.total(
-                    left + i, to_left + at, width, pitch, field, sums + at + 4 * field
-                )
-                splits.put(left + at, field, mantissa, exponent)
-            if single_root and width < n:
-                right[row + field] = -math.inf
+                splits.totals(left + base, to_left + at, width, pitch, field, kept + 4 * field, spans)
+                for i in range(0, spans, LANES):
+                    splits.put(right + at + i, field, load(kept + i + 2 * field), load(kept + i + 3 * field))
+                    splits.put(left + at + i, field, load(kept + i + 4 * field), load(kept + i + 5 * field))
+                if single_root and base == 0 and width < n:
+                    right[at + field] = -math.inf
         log_partitions[sentence] = splits.checked(
             wide.log(right[n * pitch], right[n * pitch + field]), invalid
         )
@@ -81,31 +81,29 @@ def _inside(
         # The outside pass runs now, while the chart is in cache, and packs the marginals for `_unpack`.
         packed = address(marginals) + sentence * marginals.shape[1]
         right[n * pitch + 2 * field] = 1.0
-        for width in range(n, 0, -1):
-            for i in range(0, n + 1 - width, LANES):
-                at = width * pitch + i
-                splits.share(
-                    to_right + pitch + i, right + at - pitch + 1, width, pitch, field,
-                    sums + at + 2 * field, load(right + at + 2 * field),
-                )  # fmt: skip
-                splits.share(
-                    left + i,
-                    to_left + at,
+        for base in range(0, n, STRIP):
+            for width in range(n - base, 0, -1):
+                at, spans = width * pitch + base, min(n + 1 - width - base, STRIP)
+                kept, onward = sums + at, at - pitch + 1
+                splits.shares(
+                    to_right + pitch + base,
+                    right + onward,
                     width,
                     pitch,
                     field,
-                    sums + at + 4 * field,
-                    load(left + at + 2 * field),
+                    kept + 2 * field,
+                    spans,
+                    right + at,
                 )
-            for i in range(0, n + 1 - width, LANES):
-                at = width * pitch + i
-                rightwards, leftwards = load(to_right + at + 2 * field), load(to_left + at + 2 * field)
-                splits.share(
-                    right + i, left + at - pitch + 1, width, pitch, field, sums + at, rightwards + leftwards
+                splits.shares(
+                    left + base, to_left + at, width, pitch, field, kept + 4 * field, spans, left + at
                 )
-                store(packed, rightwards)
-                store(packed + LANES, leftwards)
-                packed += 2 * LANES
+                for i in range(at + 2 * field, at + 2 * field + spans, LANES):
+                    store(packed, load(to_right + i))
+                    store(packed + LANES, load(to_left + i))
+                    store(to_right + i, load(to_right + i) + load(to_left + i))  # the pair's marginal
+                    packed += 2 * LANES
+                splits.shares(right + base, left + onward, width, pitch, field, kept, spans, to_right + at)
 
 
 @kernel
@@ -119,16 +117,17 @@ def _unpack(lengths: Array, log_partitions: Array, marginals: Array, weights: Ar
         packed = address(marginals) + sentence * marginals.shape[1]
         arcs = address(gradient) + sentence * size * size
         rightwards = leftwards = filled(arcs, math.nan, LANES)
-        for width in range(n, 0, -1):
-            spans = n + 1 - width
-            for i in range(0, spans, LANES):
-                if valid:
-                    rightwards = minimum(load(packed), 1.0) * weight
-                    leftwards = minimum(load(packed + LANES), 1.0) * weight
-                scatter(arcs + i * (size + 1) + width * size, size + 1, spans - i, rightwards)
-                scatter(arcs + i * (size + 1) + width, size + 1, spans - i, leftwards)
-                packed += 2 * LANES
-            arcs[width] = 0.0
+        for base in range(0, n, STRIP):
+            for width in range(n - base, 0, -1):
+                spans = n + 1 - width
+                for i in range(base, min(spans, base + STRIP), LANES):
+                    if valid:
+                        rightwards = minimum(load(packed), 1.0) * weight
+                        leftwards = minimum(load(packed + LANES), 1.0) * weight
+                    scatter(arcs + i * (size + 1) + width * size, size + 1, spans - i, rightwards)
+                    scatter(arcs + i * (size + 1) + width, size + 1, spans - i, leftwards)
+                    packed += 2 * LANES
+                arcs[width] = 0.0
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""A vector times a matrix, in the sum and the max semiring, with the running result held in registers."""
+"""Matrix products, in the sum and the max semiring, with the running result held in registers."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import Any
 
 from .jit import Pointer, Vector, inline
 from .lanes import LANES, filled, is_single, maximum, multiply_add, splat, width_of
-from .memory import before, load_like, store
+from .memory import before, load, load_like, store
 
 
 def padded(labels: int) -> int:
@@ -78,3 +78,27 @@ def _max_step(result: Vector, term: float, row: Vector) -> Vector:
 
 
 sum_product, max_product = _product(_sum_step, 0.0, 1.0), _product(_max_step, -math.inf, 0.0)
+
+
+@inline
+def add_matrix_product(
+    left: Pointer, down: int, across: int, right: Pointer, rows: int, inner: int, columns: int, pitch: int,
+    out: Pointer,
+) -> None:  # fmt: skip
+    """`out[i, j] += left[i * down + k * across] * right[k, j]`, for rows in fours and columns in vectors."""
+    for i in range(0, rows, 4):
+        for j in range(0, columns, LANES):
+            target, factors, row = out + i * pitch + j, left + i * down, right + j
+            first, second = load(target), load(target + pitch)
+            third, fourth = load(target + 2 * pitch), load(target + 3 * pitch)
+            while before(row, right + inner * pitch):
+                first = multiply_add(load(row), factors[0], first)
+                second = multiply_add(load(row), factors[down], second)
+                third = multiply_add(load(row), factors[2 * down], third)
+                fourth = multiply_add(load(row), factors[3 * down], fourth)
+                factors += across
+                row += pitch
+            store(target, first)
+            store(target + pitch, second)
+            store(target + 2 * pitch, third)
+            store(target + 3 * pitch, fourth)

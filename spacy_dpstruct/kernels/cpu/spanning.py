@@ -1,8 +1,10 @@
-"""Spanning trees: sums by the elimination of `kernels.elimination`, and the best tree by Chu-Liu-Edmonds.
+"""Spanning trees. Sums follow the elimination of `kernels.elimination`, from the last word to the first.
 
-Sums use plain float64 weights, with each word's heads scaled to add up to one. The sum over trees is then at
-most one, and no weight can change it by more than its own size. So underflow is harmless as long as the sum
-stays above `SMALLEST`. The rare sentence for which it does not goes to `kernels.elimination`.
+They use plain float64 weights, scaled for each word. Losing a weight changes the share of trees among all
+choices of heads by no more than that weight. So underflow is harmless as long as that share stays above
+`SMALLEST`. The rare sentence for which it does not goes to `kernels.elimination`.
+
+Words go a panel of `LANES` at a time, so that what a panel does to the words before it is one matrix product.
 """
 
 import math
@@ -13,7 +15,8 @@ import torch
 from torch import Tensor
 
 from .. import Problem, elimination
-from . import scoring, wide
+from . import arborescence, scoring, wide
+from .arborescence import head_scores, pitch_for
 from .jit import Array, Pointer, inline, kernel
 from .lanes import (
     LANES,
@@ -21,7 +24,6 @@ from .lanes import (
     filled,
     if_less,
     lane_max,
-    lane_min,
     lane_numbers,
     lane_sum,
     maximum,
@@ -29,7 +31,8 @@ from .lanes import (
     multiply_add,
     power_of_two,
 )
-from .memory import address, aligned, load, load_scores, store, store_first
+from .memory import address, aligned, before, gather_scores, load, store, store_first
+from .products import add_matrix_product
 from .threads import spread
 
 score, count = scoring.SPANNING.score, scoring.SPANNING.count
@@ -37,108 +40,121 @@ SMALLEST = 1e-250
 
 
 @inline
-def _read(arcs: Pointer, size: int, n: int, pitch: int, rows: Pointer) -> bool:
-    """Copy a sentence's scores, with -inf in cells that name no arc. False if one is NaN or +inf."""
-    invalid = filled(rows, 0.0, LANES)
-    for word in range(1, n + 1):
-        for h in range(0, n + 1, LANES):
-            scores = double(load_scores(arcs + word * size + h, n + 1 - h))
-            distance = lane_numbers(rows) + (h - word)
-            scores = if_less(distance * distance, 0.5, -math.inf, scores)
-            invalid = wide.note_invalid(invalid, scores)
-            store(rows + word * pitch + h, scores)
-    return lane_max(invalid) == 0
+def _exp(arcs: Pointer, size: int, n: int, pitch: int, rows: Pointer, copy: Pointer) -> float:
+    """Write each word's weights twice, scaled to at most about one, and their sums in the root's row.
 
-
-@inline
-def _normalise(rows: Pointer, n: int, pitch: int, copy: Pointer) -> float:
-    """Turn each row of scores into probabilities, and return the log of all that was divided out."""
-    shift, mass = 0.0, 1.0
-    for word in range(1, n + 1):
-        row = rows + word * pitch
-        tops, sums = load(row), filled(rows, 0.0, LANES)
-        for h in range(LANES, n + 1, LANES):
-            tops = maximum(load(row + h), tops)
-        top = lane_max(tops)
-        for h in range(0, n + 1, LANES):
-            mantissa, exponent = wide.exp(load(row + h) - top)
-            store(row + h, mantissa * power_of_two(exponent))
-            sums += load(row + h)
-        total = lane_sum(sums)
-        for h in range(0, n + 1, LANES):
-            store(row + h, load(row + h) * (1 / total))
-            store(copy + word * pitch + h, load(row + h))
-        shift, mass = shift + top, mass * total
-        if mass > 1 / SMALLEST:
-            shift, mass = shift + math.log(mass), 1.0
-    return shift + math.log(mass)
-
-
-@inline
-def _eliminate(weights: Pointer, onward: Pointer, n: int, pitch: int, single_root: bool) -> tuple[float, int]:
-    """Remove the words from the last to the first. Row 0 of `onward` gets the reciprocals of the pivots.
-
-    Returns the sum over trees, and the first word whose pivot counts the root. For a single root, that is the
-    first with no other head left. It then stands for the root, whose own arcs to the rest are dropped.
+    Returns the log of the product of the sums before scaling, or NaN.
     """
-    product, opened = 1.0, 0 if single_root else n + 1
-    for k in range(n, 0, -1):
-        row, shares, sums = weights + k * pitch, onward + k * pitch, filled(weights, 0.0, LANES)
-        for h in range(0, k, LANES):
-            heads = if_less(lane_numbers(row), k - h, load(row + h), 0.0)
-            store(shares + h, heads)
-            sums += if_less(lane_numbers(row), 1 - h, 0.0, heads)
-        pivot = lane_sum(sums)
-        if pivot == 0 and not opened:
-            opened = k
-            for d in range(1, k):
-                weights[d * pitch] = 0.0
-        pivot += row[0] if opened else 0.0
-        product *= pivot
-        if not SMALLEST < product < 2:
-            return math.nan, opened
-        onward[k] = 1 / pivot
-        for h in range(0, k, LANES):
-            store(shares + h, load(shares + h) * onward[k])
-        for d in range(k - 1, 0, -1):
-            row = weights + d * pitch
-            through = row[k]
-            for h in range(0, k, LANES):
-                store(row + h, multiply_add(load(shares + h), through, load(row + h)))
-    return product, opened
+    shift, mass, invalid = 0.0, 1.0, filled(arcs, 0.0, LANES)
+    for word in range(1, n + 1):
+        tops, h = filled(arcs, -math.inf, LANES), 0
+        while before(rows + h, rows + pitch):
+            scores = head_scores(arcs + word * size, n, word, h)
+            tops, invalid, h = maximum(scores, tops), wide.note_invalid(invalid, scores), h + LANES
+        rows[word] = lane_max(wide.nearest_exponent(tops))
+    for word in range(1, n + 1):
+        top, sums, h = rows[word], filled(rows, 0.0, LANES), 0
+        while before(rows + h, rows + pitch):
+            mantissa, exponent = wide.exp(head_scores(arcs + word * size, n, word, h))
+            weights = double(mantissa) * power_of_two(double(exponent) - top)
+            store(rows + word * pitch + h, weights)
+            store(copy + word * pitch + h, weights)
+            sums, h = sums + weights, h + LANES
+        rows[word] = lane_sum(sums)
+        shift, mass = shift + top * wide.LN2, mass * rows[word]
+        if not SMALLEST < mass < 1 / SMALLEST:
+            shift, mass = shift + math.log(mass), 1.0
+    return shift + math.log(mass) if lane_max(invalid) == 0 else math.nan
 
 
 @inline
-def _differentiate(weights: Pointer, onward: Pointer, n: int, pitch: int, opened: int, out: Pointer) -> None:
-    """The derivative of the log of the sum for each weight, by putting the words back in turn."""
-    zero = filled(weights, 0.0, LANES)
-    for k in range(1, n + 1):
-        row, shares, passing = out + k * pitch, onward + k * pitch, zero
-        for h in range(0, k, LANES):
-            even = odd = zero
-            for d in range(1, k, 2):  # row 0 is zero, and evens out the count
-                at = (k - d) * pitch
-                even = multiply_add(load(out + at + h), weights[at + k], even)
-                odd = multiply_add(load(out + at - pitch + h), weights[at - pitch + k], odd)
-            store(row + h, even + odd)
-            passing = multiply_add(even + odd, load(shares + h), passing)
-        rest = 1 - lane_sum(passing)
-        for h in range(0, n + 1, LANES):
-            own = if_less(lane_numbers(row), (k > opened) - h, 0.0, rest)
-            derivatives = maximum((load(row + h) + own) * onward[k], 0.0)
-            store(row + h, if_less(lane_numbers(row), k - h, derivatives, 0.0))
-        for d in range(1, k):
-            sums = zero
-            for h in range(0, k, LANES):
-                sums = multiply_add(load(out + d * pitch + h), load(shares + h), sums)
-            out[d * pitch + k] = lane_sum(sums)
-        for d in range(1, k if k == opened else 0):
-            out[d * pitch] = 0.0
+def _eliminate(
+    weights: Pointer, onward: Pointer, sums: Pointer, n: int, pitch: int, single_root: bool
+) -> tuple[float, int]:
+    """The share of trees among all choices of heads; or NaN, and the word whose pivot failed.
+
+    Row k of `onward` gets k's heads divided by its pivot, and `sums[k]` the pivot's reciprocal.
+    """
+    product, lanes = 1.0, lane_numbers(weights)
+    for base in range(pitch - LANES, -1, -LANES):
+        end, lowest = min(base + LANES, n + 1), max(base, 1)
+        for k in range(end - 1, lowest - 1, -1):
+            row, shares = weights + k * pitch, onward + k * pitch
+            near = if_less(lanes, k - base, load(row + base), 0.0)
+            counted = if_less(lanes, single_root and k > 1, 0.0, load(row) if base else near)
+            at = row + LANES
+            while before(at, row + base):
+                counted, at = counted + load(at), at + LANES
+            pivot = lane_sum(counted + near if base else counted)
+            product, sums[k] = product * (pivot / sums[k]), 1 / pivot
+            if not SMALLEST < product < 1 / SMALLEST:
+                return math.nan, k
+            h = 0
+            while before(row + h, row + base):
+                heads, at = load(row + h) * (1 / pivot), row - pitch
+                store(shares + h, heads)
+                while before(weights + (base - 1) * pitch, at):
+                    store(at + h, multiply_add(heads, at[k], load(at + h)))
+                    at -= pitch
+                h += LANES
+            near, at = near * (1 / pivot), row - pitch
+            store(shares + base, near)
+            while before(weights, at):
+                store(at + base, multiply_add(near, at[k], load(at + base)))
+                at -= pitch
+        panel = onward + base * pitch
+        add_matrix_product(weights + base, pitch, 1, panel, base, end - base, base, pitch, weights)
+    return product, 0
 
 
 @inline
-def _pitch(n: int) -> int:
-    return (n // LANES + 1) * LANES
+def _differentiate(
+    weights: Pointer, onward: Pointer, reciprocals: Pointer, n: int, pitch: int, single_root: bool,
+    out: Pointer,
+) -> None:  # fmt: skip
+    """Add the derivative of the log of the sum for each weight to zeros, putting the words back in turn."""
+    zero, lanes, turned = filled(out, 0.0, LANES), lane_numbers(out), out + pitch * pitch
+    for base in range(0, pitch, LANES):
+        end, panel = min(base + LANES, n + 1), onward + base * pitch
+        for h in range(end):
+            store(turned + h * pitch, maximum(gather_scores(panel + h, pitch, end - base), 0.0))
+        add_matrix_product(weights + base, 1, pitch, out, LANES, base, base, pitch, out + base * pitch)
+        add_matrix_product(out, pitch, 1, turned, base, base, LANES, pitch, out + base)
+        for k in range(max(base, 1), end):
+            row, shares, later = out + k * pitch, onward + k * pitch, load(turned + k * pitch)
+            near, at, column = zero, out + pitch, weights + pitch + k
+            while before(at, row):
+                near = multiply_add(load(at + base), column[0], near)
+                store(at + base, multiply_add(later, at[k], load(at + base)))
+                at, column = at + pitch, column + pitch
+            store(row + base, near)
+            passing, h = near * load(shares + base), 0
+            while before(row + h, row + base):
+                sums, at, column = load(row + h), out + base * pitch, weights + base * pitch + k
+                while before(at, row):
+                    sums, at, column = multiply_add(load(at + h), column[0], sums), at + pitch, column + pitch
+                store(row + h, sums)
+                passing, h = multiply_add(sums, load(shares + h), passing), h + LANES
+            rest, h = 1 - lane_sum(passing), 0
+            while before(row + h, row + base + 1):
+                sums = load(row + h) + if_less(lanes, (single_root and k > 1) - h, 0.0, rest)
+                store(row + h, if_less(lanes, k - h, maximum(sums * reciprocals[k], 0.0), 0.0))
+                h += LANES
+            even, odd, at, column = zero, zero, row, turned
+            while k + 1 < end and before(at, row + k):  # row[k] is zero, and evens out the count
+                even = multiply_add(load(column), at[0], even)
+                odd = multiply_add(load(column + pitch), at[1], odd)
+                at, column = at + 2, column + 2 * pitch
+            store(row + base, if_less(k - base, lanes, even + odd, load(row + base)))
+
+
+@inline
+def _exchange(rows: Pointer, word: int, n: int, pitch: int) -> None:
+    """Swap a word with the first one, as dependent and as head."""
+    for at in range(n + 1):
+        rows[pitch + at], rows[word * pitch + at] = rows[word * pitch + at], rows[pitch + at]
+    for at in range(pitch, (n + 1) * pitch, pitch):
+        rows[at + 1], rows[at + word] = rows[at + word], rows[at + 1]
 
 
 @kernel
@@ -147,31 +163,37 @@ def _inside(
     log_partitions: Array, marginals: Array,
 ) -> None:  # fmt: skip
     """Leaves NaN for a sentence that it cannot do."""
-    size, probabilities = arcs.shape[1], aligned(address(scratch))
+    size, heads = arcs.shape[1], aligned(address(scratch))
     for sentence in range(first, last):
         n = lengths[sentence]
-        pitch = _pitch(n)
-        cells = (n + 1) * pitch
-        weights, onward, derivatives = (
-            probabilities + cells,
-            probabilities + 2 * cells,
-            probabilities + 3 * cells,
-        )
-        log_partitions[sentence] = math.nan
-        if not _read(address(arcs) + sentence * size * size, size, n, pitch, probabilities):
-            continue
-        shift = _normalise(probabilities, n, pitch, weights)
-        total, opened = _eliminate(weights, onward, n, pitch, single_root)
+        pitch = pitch_for(n)
+        cells = pitch * pitch
+        weights, onward, derivatives = heads + cells, heads + 2 * cells, heads + 3 * cells
+        store(onward, 0.0)
+        for at in range(0, pitch, LANES):
+            store(weights + at, 0.0)
+        moved = 0
+        while True:
+            shift = _exp(address(arcs) + sentence * size * size, size, n, pitch, heads, weights)
+            if moved:
+                _exchange(weights, moved, n, pitch)
+            total, stuck = _eliminate(weights, onward, heads, n, pitch, single_root)
+            if moved or stuck <= 1 or not single_root:
+                break
+            moved = stuck  # it has no head left but the root, so it must go last
         log_partitions[sentence] = shift + math.log(total)
-        if marginals.size == 0 or math.isnan(total):
+        if marginals.size == 0 or math.isnan(log_partitions[sentence]):
             continue
-        for h in range(0, pitch, LANES):
-            store(weights + h, 0.0)
-            store(derivatives + h, 0.0)
-        _differentiate(weights, onward, n, pitch, opened, derivatives)
+        for at in range(0, cells, LANES):
+            store(derivatives + at, 0.0)
+        _differentiate(weights, onward, heads, n, pitch, single_root, derivatives)
+        if moved:
+            _exchange(derivatives, moved, n, pitch)
         packed = address(marginals) + sentence * marginals.shape[1]
-        for at in range(pitch, cells, LANES):
-            store(packed + at, minimum(load(probabilities + at) * load(derivatives + at), 1.0))
+        for at in range(pitch, (n + 1) * pitch, LANES):
+            marginal = minimum(load(heads + at) * load(derivatives + at), 1.0)
+            # A subnormal gradient would slow down every matrix product after this one.
+            store(packed + at, if_less(marginal, 1e-30, 0.0, marginal))
 
 
 @kernel
@@ -182,80 +204,10 @@ def _unpack(lengths: Array, log_partitions: Array, marginals: Array, weights: Ar
         if weight == 0 or math.isnan(log_partitions[sentence]):
             continue
         for word in range(1, n + 1):
-            packed = address(marginals) + sentence * marginals.shape[1] + word * _pitch(n)
+            packed = address(marginals) + sentence * marginals.shape[1] + word * pitch_for(n)
             row = address(gradient) + (sentence * size + word) * size
             for h in range(0, n + 1, LANES):
                 store_first(row + h, n + 1 - h, load(packed + h) * weight)
-
-
-@inline
-def _best_head(row: Pointer, n: int, single_root: bool) -> int:
-    """With a single root, any other head comes before it. That leaves the fewest arcs from the root."""
-    heads = lane_numbers(row)
-    tops = if_less(heads, single_root, -math.inf, load(row))
-    for h in range(LANES, n + 1, LANES):
-        tops, heads = maximum(load(row + h), tops), if_less(tops, load(row + h), lane_numbers(row) + h, heads)
-    return int(lane_min(if_less(tops, lane_max(tops), math.inf, heads)))
-
-
-@kernel
-def _best(
-    first: int, last: int, lengths: Array, scratch: Array, arcs: Array, single_root: bool, room: Array,
-    heads: Array,
-) -> None:  # fmt: skip
-    """A node is a word or a contracted cycle of nodes. Its row has its best score for each word as head.
-
-    `owner` is the outermost node that holds a word. `following` links the nodes of a cycle, of which `member`
-    names one.
-    """
-    size, rows = arcs.shape[1], aligned(address(scratch))
-    head = address(room) + first * room.shape[1]
-    owner, following, member = head + 2 * size, head + 4 * size, head + 6 * size
-    for sentence in range(first, last):
-        n = lengths[sentence]
-        pitch, nodes, node, roots = _pitch(n), n, 0, 0
-        legal = _read(address(arcs) + sentence * size * size, size, n, pitch, rows)
-        for word in range(n + 1):
-            owner[word], following[word] = word, 0
-        while legal and node < nodes:
-            node += 1
-            row = rows + node * pitch
-            head[node] = _best_head(row, n, single_root)
-            top, roots = row[head[node]], roots + (head[node] == 0)
-            legal = top > -math.inf and (roots <= 1 or not single_root)
-            for h in range(0, n + 1, LANES):
-                store(row + h, load(row + h) - top)
-            reached = owner[head[node]]
-            while 0 < reached < node:
-                reached = owner[head[reached]]
-            if reached != node or not legal:
-                continue
-            nodes += 1
-            member[nodes], following[nodes], row = node, 0, rows + nodes * pitch
-            for h in range(0, n + 1, LANES):
-                store(row + h, -math.inf)
-            while not following[reached]:
-                for h in range(0, n + 1, LANES):
-                    store(row + h, maximum(load(rows + reached * pitch + h), load(row + h)))
-                following[reached] = owner[head[reached]]
-                reached = following[reached]
-            for word in range(1, n + 1):
-                inner = following[owner[word]] != 0
-                owner[word], row[word] = nodes if inner else owner[word], -math.inf if inner else row[word]
-        if not legal:
-            continue
-
-        # The arc into a cycle replaces that of the member which gave the cycle its score.
-        for cycle in range(nodes, n, -1):
-            chosen, node, scores = member[cycle], following[member[cycle]], rows + head[cycle]
-            while node != member[cycle]:
-                chosen, node = (
-                    node if scores[node * pitch] > scores[chosen * pitch] else chosen,
-                    following[node],
-                )
-            head[chosen] = head[cycle]
-        for word in range(1, n + 1):
-            heads[sentence, word - 1] = head[word]
 
 
 def inside(problem: Problem, keep: bool) -> tuple[Tensor, Any]:
@@ -263,8 +215,8 @@ def inside(problem: Problem, keep: bool) -> tuple[Tensor, Any]:
     batch, size, _ = arcs.shape
     cells = size * (size + LANES)
     log_partitions, marginals = np.empty(batch), np.empty((batch, cells if keep else 0), arcs.dtype)
-    room = 4 * cells, np.float64
-    spread(_inside, lengths, (0.3, 3), room, arcs, problem.single_root, log_partitions, marginals)
+    room = 5 * (size + LANES) ** 2, np.float64
+    spread(_inside, lengths, (0.2, 3), room, arcs, problem.single_root, log_partitions, marginals)
     if not math.isnan(log_partitions.sum()):
         return torch.from_numpy(log_partitions), (log_partitions, marginals, None)
     hard = np.flatnonzero(np.isnan(log_partitions))
@@ -292,5 +244,5 @@ def best(problem: Problem) -> Tensor:
     batch, size, _ = arcs.shape
     nodes, heads = np.empty((batch, 8 * size), np.int64), np.full((batch, size - 1), -1, np.int64)
     room = 2 * size * (size + LANES), np.float64
-    spread(_best, lengths, (4, 2), room, arcs, problem.single_root, nodes, heads)
+    spread(arborescence.best, lengths, (4, 2), room, arcs, problem.single_root, nodes, heads)
     return torch.from_numpy(heads)

@@ -18,6 +18,10 @@ from .memory import before, load, store
 
 # An item's fields are its mantissa, exponent and marginal.
 ITEM_FIELDS = 3
+# A long sentence's chart outgrows the cache, and each split lies on other pages of memory. In a strip of
+# starts, the children of one width are still cached for the next. In a run of splits, the pages of one vector
+# of spans are still mapped for the next.
+STRIP, RUN = 8 * LANES, 32
 
 
 def layout(places: int, fields: int) -> tuple[int, int]:
@@ -96,6 +100,35 @@ def share(
         store(right + 2 * field, load(right + 2 * field) + amount)
         left += pitch
         right -= pitch - 1
+
+
+@inline
+def totals(
+    left: Pointer, right: Pointer, splits: int, pitch: int, field: int, kept: Pointer, spans: int
+) -> None:
+    """`total` for a row of spans, left only at `kept`."""
+    for done in range(0, splits, RUN):
+        first, second = left + done * pitch, right - done * (pitch - 1)
+        for i in range(0, spans, LANES):
+            earlier, power = load(kept + i), load(kept + i + field)
+            mantissa, top = total(first + i, second + i, min(RUN, splits - done), pitch, field, kept + i)
+            if done:
+                mantissa, top = wide.add(mantissa, top, earlier, power)
+                store(kept + i, mantissa)
+                store(kept + i + field, top)
+
+
+@inline
+def shares(
+    left: Pointer, right: Pointer, splits: int, pitch: int, field: int, kept: Pointer, spans: int,
+    item: Pointer,
+) -> None:  # fmt: skip
+    """`share` for a row of spans, whose marginals are those of `item`."""
+    for done in range(0, splits, RUN):
+        first, second = left + done * pitch, right - done * (pitch - 1)
+        for i in range(0, spans, LANES):
+            marginal = load(item + i + 2 * field)
+            share(first + i, second + i, min(RUN, splits - done), pitch, field, kept + i, marginal)
 
 
 @inline
