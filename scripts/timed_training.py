@@ -19,10 +19,11 @@ from spacy_dpstruct.evaluation.pipelines import read_examples
 from .measure import accuracy, on_gold, peak_mb
 
 
-def train(nlp: Language, output: Path, key: str | None) -> list[tuple[float, float]]:
+def train(nlp: Language, output: Path, key: str | None, started: float) -> list[tuple[float, float]]:
     """Save model-best and model-last, and return the dev score against the CPU seconds spent learning.
 
     key: judge by this score of ours, on gold words and sentences, and not by the config's weights.
+    started: the CPU time from which to count.
     """
     config = nlp.config.interpolate()
     fix_random_seed(config["training"]["seed"])
@@ -31,7 +32,7 @@ def train(nlp: Language, output: Path, key: str | None) -> list[tuple[float, flo
     corpus, dev = resolve_dot_names(config, [settings["train_corpus"], settings["dev_corpus"]])
     optimizer, before_to_disk = settings["optimizer"], settings["before_to_disk"] or (lambda nlp: nlp)
     curve: list[tuple[float, float]] = []
-    excluded = 0.0
+    excluded = started
 
     def dev_score() -> float:
         if key is None:
@@ -75,8 +76,9 @@ def main() -> None:
     parser.add_argument("--score", help="such as dep_las, so that any two systems are scored alike")
     args, overrides = parser.parse_known_args()
     args.output.mkdir(parents=True, exist_ok=True)
+    started = time.process_time()
     nlp = init_nlp(load_config(args.config, overrides=parse_config_overrides(overrides)))
-    curve = train(nlp, args.output, args.score)
+    curve = train(nlp, args.output, args.score, started)
     record = {"minutes": time.process_time() / 60, "curve": curve, "peak_mb": peak_mb()}
     (args.output / "training.json").write_text(json.dumps(record))
 

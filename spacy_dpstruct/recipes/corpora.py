@@ -129,7 +129,7 @@ LITBANK_SPLITS = {
     **dict.fromkeys(map(str, (74, 215, 434, 541, 969, 1206, 1400, 4276, 15265, 41286)), "test"),
 }
 
-_RAW_FILES = (
+_RAW_FILES: tuple[Remote, ...] = (
     RemoteFile(
         Upstream("nltk/nltk_data", "5db857e6f7df11eabb5e5665836db9ec8df07e28", "packages/corpora"),
         "masc_tagged.zip",
