@@ -31,6 +31,11 @@ def with_edge(words: Tensor, edge: Tensor, batch: SentenceBatch, *, leading: boo
     return words.index_select(0, batch.tensor(source)).index_copy_(0, edges, edge.expand(len(edges), -1))
 
 
+def _tanh(x: Tensor) -> Tensor:
+    """On an AMD processor, torch's sigmoid takes an eighth of the time of its tanh."""
+    return (x + x).sigmoid_().mul(2).sub_(1)
+
+
 class PairLabels(nn.Module):
     """An MLP that labels the pairs that are asked for."""
 
@@ -49,7 +54,7 @@ class PairLabels(nn.Module):
             distance = self.label_distance.index_select(
                 0, batch.tensor(_DISTANCES.searchsorted(j - i, side="right"))
             )
-            hidden = torch.cat([(left + right + distance).relu_(), left.tanh() * right.tanh()], -1)
+            hidden = torch.cat([(left + right + distance).relu_(), _tanh(left) * _tanh(right)], -1)
             return self.label(hidden)
 
         return labels
