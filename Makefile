@@ -11,7 +11,7 @@ VENV_PYTHON := $(VENV)/bin/python
 
 run: $(VENV)/.installed
 	$(VENV_PYTHON) -m spacy project run all
-	$(VENV_PYTHON) -m scripts.show training/model-best "$(TEXT)"
+	$(VENV_PYTHON) -m scripts.show en_dpstruct_sm "$(TEXT)"
 
 test: $(VENV)/.installed-test
 	$(VENV_PYTHON) -m pytest -n auto --maxprocesses 4 --dist loadfile
@@ -29,7 +29,7 @@ lint: $(VENV)/.installed-lint
 $(VENV)/.installed: pyproject.toml
 	test -x $(VENV_PYTHON) || $(PYTHON) -m venv $(VENV)
 	$(VENV_PYTHON) -m pip install --quiet $(TORCH)
-	$(VENV_PYTHON) -m pip install --quiet --editable .
+	$(VENV_PYTHON) -m pip install --quiet --editable . --editable pipelines/en_dpstruct_sm
 	touch $@
 
 $(VENV)/.installed-%: $(VENV)/.installed

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .pipe import StructuredPipe
 
-FORMAT = 1
+FORMAT = 2
 
 
 @contextlib.contextmanager

@@ -6,8 +6,11 @@ from spacy_dpstruct.roles import frames
 
 from ..pipeline.support import annotations, confidences
 
+ENGLISH = ["Grey owls left New York . Bees visit Lisbon to dance .", "Owls visit Oslo .\n\nBees left ."]
+# The pipelines that each format added.
+PIPELINES = {1: ["layers", "words"], 2: ["compact", "transformer"]}
 TEXTS = {
-    "layers": ["Grey owls left New York . Bees visit Lisbon to dance .", "Owls visit Oslo .\n\nBees left ."],
+    **dict.fromkeys(["layers", "compact", "transformer"], ENGLISH),
     "words": ["猫头鹰离开了北京。蜜蜂在2024年访问New York。", "蜜蜂离开了Oslo。"],
 }
 

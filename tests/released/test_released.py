@@ -13,10 +13,10 @@ from spacy.vocab import Vocab
 import spacy_dpstruct
 from spacy_dpstruct.components.saving import FORMAT
 
-from .outputs import TEXTS, after_each_component, output
+from .outputs import PIPELINES, TEXTS, after_each_component, output
 
 HERE = Path(__file__).parent
-SAVED = [f"format{version}/{name}" for version in range(1, FORMAT + 1) for name in TEXTS]
+SAVED = [f"format{version}/{name}" for version in range(1, FORMAT + 1) for name in PIPELINES[version]]
 
 
 def expected(saved):
