@@ -1,11 +1,9 @@
-import string
-
 import pytest
 import spacy
 from spacy.cli.train import train
 from spacy.tokens import DocBin
 
-from .support import ROOT, sample
+from .support import ROOT, sample, write_tiny_bert
 
 
 @pytest.fixture(scope="session")
@@ -43,15 +41,4 @@ def trained(model_path):
 
 @pytest.fixture(scope="session")
 def tiny_bert(tmp_path_factory):
-    """The folder of a random BERT whose word pieces are letters."""
-    transformers = pytest.importorskip("transformers")
-    spacy.util.fix_random_seed(0)
-    folder = tmp_path_factory.mktemp("bert")
-    letters = string.ascii_lowercase + "."
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{letter}" for letter in letters)]
-    transformers.BertTokenizer(
-        {piece: i for i, piece in enumerate(pieces)}, model_max_length=512
-    ).save_pretrained(folder)
-    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
-    transformers.BertModel(transformers.BertConfig(vocab_size=len(pieces), **sizes)).save_pretrained(folder)
-    return str(folder)
+    return write_tiny_bert(tmp_path_factory.mktemp("bert"))

@@ -1,7 +1,9 @@
 """Small pipelines and Docs for the component tests."""
 
+import string
 from pathlib import Path
 
+import pytest
 import spacy
 import torch
 from spacy.tokens import Doc, Span
@@ -175,3 +177,22 @@ def assert_valid(doc):
             open_ends.pop()
         assert span.end <= open_ends[-1]
         open_ends.append(span.end)
+
+
+def write_tiny_bert(folder, width=32):
+    """Save a random BERT whose word pieces are letters."""
+    transformers = pytest.importorskip("transformers")
+    spacy.util.fix_random_seed(0)
+    letters = string.ascii_lowercase + "."
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{letter}" for letter in letters)]
+    transformers.BertTokenizer(
+        {piece: i for i, piece in enumerate(pieces)}, model_max_length=512
+    ).save_pretrained(folder)
+    sizes = {
+        "hidden_size": width,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "intermediate_size": width,
+    }
+    transformers.BertModel(transformers.BertConfig(vocab_size=len(pieces), **sizes)).save_pretrained(folder)
+    return str(folder)

@@ -4,7 +4,7 @@ import json
 
 from spacy_dpstruct.roles import frames
 
-from ..pipeline.support import annotations, confidences
+from ..pipeline.support import annotations, confidences, examples_of
 
 ENGLISH = ["Grey owls left New York . Bees visit Lisbon to dance .", "Owls visit Oslo .\n\nBees left ."]
 # The pipelines that each format added.
@@ -36,3 +36,7 @@ def after_each_component(nlp, texts):
         docs = list(pipe.pipe(docs))
         outputs[name] = list(map(output, docs))
     return outputs, docs
+
+
+def losses_on(nlp, saved):
+    return nlp.update(examples_of(*saved.get_docs(nlp.vocab)), sgd=False)

@@ -13,7 +13,7 @@ from spacy.vocab import Vocab
 import spacy_dpstruct
 from spacy_dpstruct.components.saving import FORMAT
 
-from .outputs import PIPELINES, TEXTS, after_each_component, output
+from .outputs import PIPELINES, TEXTS, after_each_component, losses_on, output
 
 HERE = Path(__file__).parent
 SAVED = [f"format{version}/{name}" for version in range(1, FORMAT + 1) for name in PIPELINES[version]]
@@ -45,6 +45,13 @@ def test_docs_open_whole(saved):
     assert_same(map(output, docs), expected(saved).popitem()[1])
 
 
+def test_saved_marginals_still_teach():
+    nlp, losses = spacy.load(HERE / "format2/compact"), json.loads((HERE / "format2/losses.json").read_text())
+    assert losses_on(nlp, DocBin().from_disk(HERE / "format2/compact.spacy")) == pytest.approx(
+        losses, rel=1e-3
+    )
+
+
 def test_a_newer_format_is_refused(tmp_path):
     shutil.copytree(HERE / "format1/words", folder := tmp_path / "newer")
     cfg = folder / "semicrf_segmenter/cfg"
@@ -56,7 +63,8 @@ def test_a_newer_format_is_refused(tmp_path):
 def test_every_layer_is_in_a_saved_pipeline():
     name = r'"(spacy_dpstruct\.[A-Z]\w+\.v\d+)"'
     layers = set(re.findall(name, (HERE.parents[1] / "pyproject.toml").read_text())) - {
-        "spacy_dpstruct.Corpus.v1"
+        "spacy_dpstruct.Corpus.v1",
+        "spacy_dpstruct.Mixture.v1",
     }
     assert layers <= {
         found for file in HERE.rglob("config.cfg") for found in re.findall(name, file.read_text())

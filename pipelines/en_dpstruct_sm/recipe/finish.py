@@ -1,4 +1,4 @@
-"""From the trained student to the ready pipeline: no vectors, a lemmatizer, 8-bit products, a size limit."""
+"""From the trained student to the ready pipeline: no vectors, a lemmatizer, a size limit."""
 
 import argparse
 import json
@@ -27,9 +27,6 @@ def for_prediction(student: Language) -> Language:
     fold_vectors(student)
     config = student.config.copy()
     config["paths"] = dict.fromkeys(config["paths"])
-    config["components"]["tok2vec"]["model"]["encode"]["precision"] = "int8"
-    for pipe in our_components(student):
-        config["components"][pipe.name]["model"]["scorer"]["precision"] = "int8"
     nlp = load_model_from_config(config)
     for name, pipe in student.pipeline:
         nlp.get_pipe(name).from_bytes(pipe.to_bytes(exclude=["vocab"]), exclude=["vocab"])
