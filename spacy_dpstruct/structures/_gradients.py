@@ -88,4 +88,5 @@ class Evaluate(torch.autograd.Function):
     def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
         refuse_higher_derivatives()
         _ = ctx.saved_tensors  # raises if one has been changed in place since
-        return None, *differentiate(*ctx.kept, weights)
+        call, state, illegal = ctx.kept
+        return None, *differentiate(call, state, illegal, weights)

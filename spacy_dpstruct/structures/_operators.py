@@ -64,6 +64,7 @@ def _like_totals(name: str, scores: list[Tensor]) -> Tensor:
 
 def _like_structures(name: str, scores: list[Tensor]) -> Tensor:
     batch, size = scores[0].shape[:2]
+    shape: tuple[int, ...]
     if name in ("cky", "rules"):
         shape = torch.sym_max(2 * size - 3, 0), 3
     else:
