@@ -1,6 +1,6 @@
 """The rows of the tables in docs/models.md."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 GOLD = ("--gold-words", "--gold-sentences")
 RAW = ("--gold-sentences",)
@@ -166,6 +166,7 @@ TABLES = {
         _hungarian("stock", "Stock spaCy", {"training.max_steps": 2400}, _STOCK),
         _hungarian("lifted", "Lifted arcs", _LIFTED),
         _hungarian("restored", "Restored arcs", _HUNGARIAN),
+        replace(_hungarian("spanning", "Spanning trees", _HUNGARIAN), config="papers/spanning_trees"),
     ],
     "classical": [
         Experiment("hmm", "HMM", "papers/hmm", "ud-english-ewt", scores=("tag_acc",)),

@@ -13,9 +13,9 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import DocBin
 
+from ..formats.sentence import ORIGIN_KEY
 from .inputs import unpack
 
-ORIGIN = "dpstruct_origin"
 PENDING = ".pending"
 ATTEMPTS = 5  # or new workers would try for ever to finish a shard that exhausts memory
 _TRANSFORMER_OUTPUT: Any = ("._.", "trf_data", None, None)
@@ -57,7 +57,7 @@ def annotate_shard(nlp: Language, output: Path, name: str) -> int:
         inputs = unpack((output / PENDING / name).read_bytes(), nlp.vocab)
         for doc, origin in nlp.pipe(inputs, as_tuples=True):
             doc.user_data.pop(_TRANSFORMER_OUTPUT, None)
-            doc.user_data.setdefault(ORIGIN, origin)
+            doc.user_data.setdefault(ORIGIN_KEY, origin)
             docs.add(doc)
     # The draft lies in the pending folder, so that what a killed worker leaves is cleared away.
     draft = output / PENDING / uuid.uuid4().hex
