@@ -9,6 +9,7 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy
 import spacy
 from spacy.language import Language
 from spacy.tokens import Doc, DocBin
@@ -46,6 +47,30 @@ def annotated(nlp: Language, docs: list[Doc]) -> Iterator[Doc]:
     return nlp.pipe(sorted(docs, key=lambda doc: len(doc.text)), batch_size=16)
 
 
+def with_line_starts(doc: Doc) -> Doc:
+    """Start a sentence, and end any entity, at each line break. The passages have none inside a sentence.
+
+    en_core_web_trf reads on through them, and would teach that a heading is part of the next sentence.
+    """
+    starts = doc.to_array("SENT_START").view(numpy.int64)
+    if crossing := [entity for entity in doc.ents if "\n" in entity.text]:
+        doc.set_ents([], missing=crossing, default="unmodified")
+    for token in doc[1:-1]:
+        if "\n" in token.text:
+            starts[token.i : token.i + 2] = -1, 1
+    return doc.from_array(["SENT_START"], starts.view(numpy.uint64))
+
+
+def as_list(nlp: Language, doc: Doc, rng: random.Random) -> Doc:
+    """Some passages of several lines become lists, of which the corpus has few."""
+    first, *lines = doc.text.split("\n")
+    if len(lines) < 2 or rng.random() > 0.3:
+        return doc
+    mark = rng.choice(["- ", "- ", "* ", "• ", "{}. ", "{}) "])
+    items = (mark.format(number) + line for number, line in enumerate(filter(None, lines), 1))
+    return nlp.make_doc("\n".join([first, *items]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("input", type=Path)
@@ -62,8 +87,10 @@ def main() -> None:
     ):
         is_named = number < args.files
         if not (path := args.output / ("named" if is_named else "plain") / f"{number:03}.spacy").exists():
+            rng = random.Random(number)
+            done = annotated(nlp, some) if is_named else (as_list(nlp, doc, rng) for doc in some)
             with replacing(path) as draft:
-                DocBin(kept, docs=annotated(nlp, some) if is_named else some).to_disk(draft)
+                DocBin(kept, docs=done if args.referee else map(with_line_starts, done)).to_disk(draft)
 
 
 if __name__ == "__main__":
