@@ -201,3 +201,12 @@ def test_kernels_run_without_numbas_cache(compilations, monkeypatch):
     monkeypatch.setattr(_compat, "_kernel_cache", _compat._kernel_cache.__wrapped__)
     with pytest.warns(UserWarning, match="cannot keep compiled kernels"):
         assert [compilations(), compilations()] == [1, 1]
+
+
+def test_a_stale_groups_characters_are_in_its_bytes():
+    doc = spacy.blank("en")("New York is big")
+    doc.spans["own"] = [spacy.tokens.Span(doc, 3, 4, "SIZE", kb_id="kb", span_id="id")]
+    with doc.retokenize() as retokenizer:
+        retokenizer.merge(doc[0:2])
+    keys = [doc.vocab.strings[name] for name in ("id", "kb", "SIZE")]
+    assert _compat.span_characters(doc.spans["own"]) == [(*keys, 12, 15)]

@@ -7,7 +7,7 @@ description: >-
 vars:
   # Files of 500 passages, about 43,000 words each: with entities, and with syntax alone. There are 48 in all.
   named_files: 12
-  plain_files: 8
+  plain_files: 5
   # A converted CoNLL-2003 test set, to compare on. Its text is not free, so you bring your own.
   conll: ""
 

@@ -151,9 +151,9 @@ def test_tags_without_transitions_teach_and_learn():
         nlp.add_pipe("crf_tagger", "tag", config={"model": {"tok2vec": ENCODER, "scorer": scorer}})
         nlp.initialize(lambda nlp=nlp: examples_of(gold(nlp.vocab)))
     teacher, student = (scramble(nlp.get_pipe("tag")) for nlp in nlps)
-    teacher.saves_marginals = True
+    teacher.saves_marginals, teacher.temperature = True, 2.0
     p, q = (
-        enumeration.raw_scores(pipe, Doc(pipe.vocab, WORDS)).parts[0].softmax(1)
+        enumeration.raw_scores(pipe, Doc(pipe.vocab, WORDS)).parts[0].div(pipe.temperature).softmax(1)
         for pipe in (teacher, student)
     )
     doc = nlps[0](Doc(nlps[0].vocab, WORDS))

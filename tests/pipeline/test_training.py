@@ -274,7 +274,7 @@ def test_a_damaged_model_file_is_named(seed, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format": 2}, "newer spacy_dpstruct"), ({"labels": ["NN"]}, "do not match")]
+    ("change", "message"), [({"format": 99}, "newer spacy_dpstruct"), ({"labels": ["NN"]}, "do not match")]
 )
 def test_a_cfg_that_does_not_fit_is_refused(change, message, tmp_path):
     nlp, _ = build("tag")
