@@ -101,7 +101,10 @@ def test_the_reference_has_every_registered_name_and_setting():
 def test_the_reference_has_every_command_and_option():
     commands = typer.main.get_command(app).commands
     options = {
-        own.opts[0] for command in commands.values() for own in command.params if own.opts[0][0] == "-"
+        (own.secondary_opts or own.opts)[0]
+        for command in commands.values()
+        for own in command.params
+        if own.opts[0][0] == "-"
     }
     assert not missing({*commands, *options})
 

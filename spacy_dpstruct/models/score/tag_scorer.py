@@ -45,6 +45,6 @@ class TagScorer(Scorer):
     def forward(self, words: Tensor, batch: SentenceBatch) -> SequenceScores:
         emissions = batch.pad(self.emissions(words))
         if self.transitions is None:
-            return SequenceScores(emissions, None, None, None)
+            return SequenceScores(emissions, None, None, None)  # type: ignore[arg-type]
         scores = self.transitions(emissions)
         return scores if self.order == 1 else scores._replace(transitions=scores.transitions + self.triples)
