@@ -13,11 +13,12 @@ from .user_data import CONFIDENCES, keys_of
 
 def mend(doc: Doc) -> Doc:
     """A span keeps its characters. One with an edge inside a token grows, or goes if it is a bracket."""
-    starts, lengths = numpy.asarray(doc.to_array([IDX, LENGTH])).reshape(-1, 2).view(numpy.int64).T
-    ends = starts + lengths
+    layout = numpy.asarray(doc.to_array([IDX, LENGTH]), dtype=numpy.int64).reshape(-1, 2)
+    starts, ends = layout[:, 0], layout.sum(1)
     for key, group in list(doc.spans.items()):
         rows = span_characters(group)
-        first_characters, last_characters = numpy.array([row[3:] for row in rows]).reshape(-1, 2).T
+        characters = numpy.array([row[3:] for row in rows], dtype=numpy.int64).reshape(-1, 2)
+        first_characters, last_characters = characters[:, 0], characters[:, 1]
         firsts, lasts = ends.searchsorted(first_characters, "right"), starts.searchsorted(last_characters)
         kept = numpy.arange(len(rows))
         if was_tree := key == TREE_KEY or is_tree(group):

@@ -42,10 +42,11 @@ def annotate_shards(job: Job, names: list[str], workers: int | None) -> Generato
                 processes.append(process)
                 theirs.close()
                 assign(ours)
-            for connection in wait(list(busy)):
+            ready: list[Any] = wait(list(busy))
+            for connection in ready:
                 name = busy.pop(connection)
                 try:
-                    result = connection.recv()  # type: ignore[union-attr]
+                    result = connection.recv()
                 except (EOFError, OSError):
                     waiting.appendleft(name)
                     deaths[name] += 1

@@ -21,11 +21,6 @@ def encode(pipe: "StructuredPipe", words: Words) -> Tensor:
     """[tokens, width], for prediction."""
     if not len(words):
         return torch.empty(0)
-    if not pipe.shim.built:
-        raise ValueError(
-            f"[E109] {pipe.name!r} has no weights: it needs training, with `spacy train` or after "
-            'nlp.initialize(). For English, a trained pipeline is ready: spacy.load("en_dpstruct_sm").'
-        )
     vectors = as_tensor(pipe.model.predict(words.docs))
     check_vectors(pipe, words, vectors)
     return vectors

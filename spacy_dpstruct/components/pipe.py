@@ -206,9 +206,9 @@ class StructuredPipe(TrainablePipe):
         """
         examples = list(examples)
         validate_examples(examples, f"{type(self).__name__}.get_loss")
-        if isinstance(scores, Prediction):
-            scores = self.model.predict([example.predicted for example in examples])
-        return learning.loss_and_gradient(self, self.read_gold(examples), scores)
+        docs = [example.predicted for example in examples]
+        vectors = self.model.predict(docs) if isinstance(scores, Prediction) else scores
+        return learning.loss_and_gradient(self, self.read_gold(examples), vectors)
 
     def rehearse(
         self, examples: Iterable[Example], *, losses: dict[str, float] | None = None, **_: Any

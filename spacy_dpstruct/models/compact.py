@@ -23,7 +23,7 @@ def compact(nlp: Language, megabytes: float) -> float:
 
     Our layers' weights become float16. The feature tables are rounded as finely as the remaining room allows.
     """
-    models = [pipe.model for _, pipe in nlp.components if isinstance(getattr(pipe, "model", None), Model)]
+    models = [own for _, pipe in nlp.components if isinstance(own := getattr(pipe, "model", None), Model)]
     found = (shim for model in models for node in model.walk() for shim in node.shims)
     shims = list(dict.fromkeys(shim for shim in found if isinstance(shim, ModuleShim) and shim.built))
     if not shims:

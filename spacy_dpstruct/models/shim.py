@@ -58,8 +58,10 @@ class ModuleShim(PyTorchShim):
     @property
     def module(self) -> Any:
         if not self.built:
-            # spaCy reports a KeyError from a pipe as E109, "did you forget to call initialize()?"
-            raise KeyError("The model has no weights yet: call nlp.initialize() or load a trained pipeline.")
+            raise ValueError(
+                "[E109] This component has no weights: it needs training, with `spacy train` or after "
+                'nlp.initialize(). For English, a trained pipeline is ready: spacy.load("en_dpstruct_sm").'
+            )
         return self._model
 
     def build(self, **sizes: int) -> None:

@@ -28,8 +28,9 @@ class IndependentTags(LinearChain):
             self._scores[0].where(self._is_word()[..., None], 0).logsumexp(2).where(self._is_word(), 0).sum(1)
         )
 
-    def marginals(self) -> Tensor:
-        return self._scores[0].detach().softmax(2).mul_(self._is_word()[..., None])
+    def marginals(self, *, differentiable: bool = False) -> Tensor:
+        emissions = self._scores[0] if differentiable else self._scores[0].detach()
+        return emissions.softmax(2) * self._is_word()[..., None]
 
     def argmax(self) -> Tensor:
         best, tags = self._scores[0].detach().max(2)

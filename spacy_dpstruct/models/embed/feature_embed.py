@@ -1,6 +1,7 @@
 """Token vectors from spelling, line breaks and, where the pipeline has them, static vectors."""
 
 import itertools
+from typing import Any
 
 import numpy
 import torch
@@ -48,7 +49,7 @@ class FeatureEmbed(nn.Module):
         self.derived = Derived()
 
     def forward(self, docs: list[Doc]) -> Tensor:
-        attributes = numpy.concatenate([doc.to_array([ORTH, IS_SPACE]) for doc in docs])
+        attributes: Any = numpy.concatenate([doc.to_array([ORTH, IS_SPACE]) for doc in docs])
         breaks = features.breaks_before(docs, attributes)
         if not self.training and self.static is None and self.table.vectors.is_cpu:
             spelt = self._remembered(attributes[:, 0].tolist(), docs[0].vocab.strings)
