@@ -7,7 +7,10 @@ import spacy
 
 from .support import ROOT, assert_valid, spans_of
 
-NEWS = 'The council in Lisbon approved a new bridge on Monday. "It\'s late," Anna Berg said. Work will start in May.'
+NEWS = (
+    "The council in Lisbon approved a new bridge on Monday. "
+    '"It\'s late," Anna Berg said. Work will start in May.'
+)
 
 
 @pytest.fixture(scope="module")
