@@ -2,7 +2,7 @@ title: Rebuild en_dpstruct_sm from its public sources
 description: >-
   Trains a transformer on the English Web Treebank, has it and en_core_web_trf annotate raw text, and distils
   both into one small pipeline. It needs the extra `transformers`, spacy-curated-transformers 0.3.1,
-  en_core_web_trf, en_core_web_lg and en_core_web_sm. See docs/ready-pipeline.md.
+  spacy-lookups-data, en_core_web_trf, en_core_web_lg and en_core_web_sm. See docs/ready-pipeline.md.
 
 vars:
   # Files of 500 passages, about 43,000 words each: with entities, and with syntax alone. There are 48 in all.

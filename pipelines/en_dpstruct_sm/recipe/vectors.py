@@ -11,6 +11,7 @@ import numpy
 import spacy
 import torch
 from spacy.language import Language
+from spacy.lookups import load_lookups
 from spacy.vectors import Vectors
 
 from spacy_dpstruct.models.features.spelling import spelling
@@ -21,9 +22,11 @@ LENGTH = 6.0
 
 
 def lower_case_vectors(source: Language) -> Language:
-    """Each word gets the vector of its most frequent spelling, which comes first in the table."""
+    """The most frequent words, each with the vector of its most frequent spelling."""
     table, rows = source.vocab.vectors, {}
-    for key, row in sorted(table.key2row.items(), key=lambda item: item[1]):
+    # The vectors' own order says nothing of frequency.
+    frequencies = load_lookups("en", ["lexeme_prob"]).get_table("lexeme_prob")
+    for key, row in sorted(table.key2row.items(), key=lambda item: -frequencies.get(item[0], -99.0)):
         word = source.vocab.strings[key].lower()
         if spelling(word)[0][1:] == word and len(rows) < WORDS:  # no digits, and not cut short
             rows.setdefault(word, row)
