@@ -48,7 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("ewt", "taught", "scratch"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--steps", type=int, default=1000)
     args = parser.parse_args()
     plain = without_marginals(args.taught, args.scratch)
     for name, taught in (("Gold alone", None), ("With plain labels", plain), ("With marginals", args.taught)):

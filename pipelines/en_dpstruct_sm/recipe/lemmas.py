@@ -15,11 +15,13 @@ _LONGEST_SUFFIX = 5
 
 
 def lemma_tables(lemmatizer: Lemmatizer, corpora: Iterable[tuple[Iterable[Doc], int]]) -> Lookups:
-    """corpora: Docs, with the number of times that each of their words counts."""
+    """corpora: Docs, with the number of times that each of their words counts; over 1 for gold."""
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     is_base: dict[tuple[int, int], bool] = {}  # the lemmatizer puts these in lower case without any table
+    attested: set[str] = set()
     for docs, weight in corpora:
         for token in (token for doc in docs for token in doc if token.lemma and not token.is_space):
+            attested.update((token.lower_, token.lemma_.lower()) if weight > 1 else (token.lower_,))
             if (kind := (token.pos, token.morph.key)) not in is_base:
                 is_base[kind] = lemmatizer.is_base_form(token)
             if not is_base[kind]:
@@ -29,6 +31,8 @@ def lemma_tables(lemmatizer: Lemmatizer, corpora: Iterable[tuple[Iterable[Doc], 
     rules, exceptions = {}, {}
     for pos, words in counts.items():
         lemmas = {word: lemma for word, seen in words.items() if (lemma := seen.most_common(1)[0][0])}
+        # A teacher's wrong lemma, such as "ferrie", is seldom a word. One that the gold has counts anyway.
+        lemmas = {word: lemma for word, lemma in lemmas.items() if lemma.lower() in attested}
         if pos != "propn":
             rules[pos] = _suffix_rules(lemmas) if pos in _INFLECTED else [["", ""]]
         own = rules.get(pos, [])
