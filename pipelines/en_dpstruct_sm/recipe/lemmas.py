@@ -12,6 +12,7 @@ from spacy.tokens import Doc
 
 _INFLECTED = ("noun", "verb", "adj", "adv")
 _LONGEST_SUFFIX = 5
+_MARGIN = 4  # the words that a longer ending must gain, so that a teacher's slips make no rule
 
 
 def lemma_tables(lemmatizer: Lemmatizer, corpora: Iterable[tuple[Iterable[Doc], int]]) -> Lookups:
@@ -53,7 +54,7 @@ def _suffix_rules(lemmas: dict[str, str]) -> list[list[str]]:
     rules = [["", ""]]
     for old in sorted(endings, key=len):
         new, count = endings[old].most_common(1)[0]
-        if new != "?" and count >= 2 + endings[old][_applied(rules, old)]:
+        if new != "?" and count >= _MARGIN + endings[old][_applied(rules, old)]:
             rules.insert(0, [old, new])
     return rules
 
