@@ -34,6 +34,22 @@ def test_convert_then_export(run):
     assert run("export new/gold.spacy --format columns --columns word,pos").stdout.startswith("Zoë\tPROPN\n")
 
 
+def test_export_joins_a_folders_shards_in_the_order_of_their_names(run, tmp_path):
+    for name, word in [("1", "second"), ("0", "first")]:
+        (tmp_path / "one.txt").write_text(f"{word} O\n")
+        run(f"convert one.txt shards/{name}.spacy --format columns")
+    (tmp_path / "shards/notes.txt").write_text("no corpus")
+    lines = run("export shards --format conllu").stdout.splitlines()
+    assert [line for line in lines if line.startswith(("# sent_id", "# text"))] == [
+        *("# sent_id = 1", "# text = first"),
+        *("# sent_id = 2", "# text = second"),
+    ]
+    (tmp_path / "shards/2.spacy").write_text("cut")
+    result = run("export shards --format conllu")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "2.spacy is not a .spacy file" in result.stderr
+
+
 def test_broken_file_leaves_the_output_alone(run, tmp_path):
     (tmp_path / "bad.txt").write_text(COLUMNS * 20 + "oops\n", encoding="utf-8")
     (tmp_path / "old.spacy").write_text("old")
@@ -78,6 +94,7 @@ def test_full_disk_leaves_the_output_alone(run, tmp_path, monkeypatch, command):
         ("export gold.conllu --format conllu", "gold.conllu is not a .spacy file"),
         ("convert gold.conllu a.spacy --format conllu --strip (", "regular expression"),
         ("export a.spacy --format conllu -o a.spacy", "no .spacy file"),
+        ("export . --format conllu", "this folder has no .spacy files"),
         ("export none.spacy --format conllu", "none.spacy"),
     ],
 )
