@@ -23,7 +23,8 @@ def config(
         str | None, Option(metavar="MODEL", help="Encode with this Hugging Face model, a name or a folder.")
     ] = None,
     step: Annotated[
-        int | None, Option(min=0, help="The step at which a pipeline was saved, if it does not record that.")
+        int | None,
+        Option(min=0, help="The step at which a pipeline was saved, or 0 for a whole schedule on new data."),
     ] = None,
 ) -> None:
     """Write a complete training config. Without NAME, list the shipped ones.
@@ -45,6 +46,8 @@ def config(
                     raise ValueError("A saved pipeline keeps its language and its encoder.")
                 made, start = continuing_config(Path(name), step=step, overrides=overrides)
                 typer.echo(f"Training will go on from {name}, at step {start:,} of the schedule.")
+                if start:
+                    typer.echo("For a whole schedule, as new data needs, give --step 0.")
             elif step is not None:
                 raise ValueError(f"--step is for a saved pipeline, and {name} is none.")
             else:

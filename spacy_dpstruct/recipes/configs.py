@@ -64,17 +64,18 @@ def continuing_config(
     """A config that trains a saved pipeline further, and the step of its schedule at which it starts.
 
     A run that was cut short gets the rest of its schedule, and any other pipeline a whole one.
-    step: the step of its run at which the pipeline was saved, if it does not record that.
+    step: the step of its run at which it was saved, if it does not record that. 0 gives a whole schedule.
     """
     config = load_config(pipeline / "config.cfg")
     training, values = config["training"], config.interpolate()["training"]
     config["components"] = {name: {"source": str(pipeline.resolve())} for name in config["components"]}
     config["initialize"]["components"] = {}
+    anew = step == 0
     step = load_meta(pipeline / "meta.json").get(STEP_KEY, 0) if step is None else step
     schedule, start = training["optimizer"]["learn_rate"], 0
     if isinstance(schedule, dict) and schedule["@schedules"] == _SCHEDULE:
         done, left = schedule.get("start", 0) + step, values["max_steps"] - step
-        start = done if left > 0 else 0
+        start = done if left > 0 and not anew else 0
         schedule.update(start=start, steps="${training.max_steps}")
         training["max_steps"] = values["max_steps"] and done + left - start
     if values["seed"] is not None:  # or the run would meet its first batches again

@@ -79,6 +79,10 @@ def test_a_run_goes_on_with_its_weights_and_the_rest_of_its_schedule(tmp_path, m
     assert registry.resolve({"x": training["optimizer"]})["x"].learn_rate == pytest.approx(0.004 * 0.4)
     assert "at step 0 " in run("config", "1/model-last", "3.cfg", "--step", 7)  # it has finished
     assert load_config("3.cfg")["training"]["max_steps"] == 10
+    assert "give --step 0" in run("config", "1/model-last", "4.cfg")
+    assert "give --step 0" not in run("config", "1/model-last", "4.cfg", "--step", 0)
+    training = load_config("4.cfg")["training"]
+    assert (training["max_steps"], training["optimizer"]["learn_rate"]["start"]) == (10, 0)
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
