@@ -18,6 +18,9 @@ def test_the_model_in_the_docs_learns_and_loads_with_its_mask(tmp_path):
     transformers.BertModel(transformers.BertConfig(vocab_size=8, **sizes)).save_pretrained(
         tmp_path / "encoder"
     )
+    pieces = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "a", "b", "c", "[MASK]"]
+    tokenizer = transformers.BertTokenizer({piece: number for number, piece in enumerate(pieces)})
+    tokenizer.save_pretrained(tmp_path / "encoder")
     fresh = example["BertCRF"].from_pretrained(tmp_path / "encoder", num_labels=3)
     assert all(each.abs().min() > 0 and each.abs().max() <= 0.1 for each in fresh.crf.parameters())
 
@@ -26,7 +29,9 @@ def test_the_model_in_the_docs_learns_and_loads_with_its_mask(tmp_path):
         "attention_mask": torch.tensor([[1] * 6, [1] * 4 + [0] * 2]),
         "labels": torch.tensor([[-100, 1, -100, 2, 0, -100], [-100, 0, 1, -100, -100, -100]]),
     }
-    dataset = [{name: values[row] for name, values in batch.items()} for row in range(2)]
+    dataset = [
+        {name: batch[name][row, :length].tolist() for name in batch} for row, length in [(0, 6), (1, 4)]
+    ]
     options = {"max_steps": 25, "learning_rate": 0.03, "use_cpu": True, "save_strategy": "no"}
     tags = ["O", "B-PER", "I-PER"]
     trainer = example["fine_tune"](tmp_path / "encoder", dataset, tags, output_dir=tmp_path, **options)
