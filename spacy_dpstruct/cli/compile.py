@@ -12,7 +12,7 @@ from .messages import plain_messages
 
 
 def compile_kernels(
-    float64: Annotated[bool, Option("--float64", help="Also the kernels that entropies need.")] = False,
+    float64: Annotated[bool, Option("--float64", help="Also for rank and annotate --marginals.")] = False,
 ) -> None:
     """Fill the kernel cache for prediction and training on a CPU. NUMBA_CACHE_DIR says where."""
     import torch
