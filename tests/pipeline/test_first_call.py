@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 from spacy_dpstruct import kernels
 from spacy_dpstruct.kernels import compiling
-from spacy_dpstruct.kernels.cpu import eisner, jit, threads
+from spacy_dpstruct.kernels.cpu import eisner, threads
 from spacy_dpstruct.kernels.plain import KERNELS
 
 from ..structures.cases import CASES
@@ -162,8 +162,3 @@ def test_ties_are_broken_as_by_the_compiled_kernels(case):
         if structure._name not in KERNELS:
             pytest.skip("this structure has no plain kernels")
         assert_close(KERNELS[structure._name].best(structure._problem()), structure.argmax())
-
-
-def test_a_kernels_cache_key_covers_what_it_imports_and_no_other_structure():
-    names = {file.stem for file in jit._with_imports(ROOT / "spacy_dpstruct/kernels/cpu/eisner.py")}
-    assert {"eisner", "splits", "wide", "lanes", "memory", "jit"} <= names and "cky" not in names

@@ -1,8 +1,6 @@
 """How kernels are compiled and cached."""
 
 import hashlib
-import inspect
-import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -22,17 +20,12 @@ Array: TypeAlias = Any
 intrinsic: Any = _intrinsic  # Numba's stubs count the typing context among a caller's arguments
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **without_reference_counts()}
-_NEIGHBOURS = re.compile(r"^from \.(?:(\w+) import| import (\([^)]*|.*))", re.MULTILINE)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, on first use, and keep it on disk."""
     compiled = _compile(function)
-    # A closure may hold code from any module, whatever its own module imports.
-    file = Path(inspect.getfile(function))
-    files = file.parent.glob("*.py") if function.__closure__ else _with_imports(file)
-    sources = hashlib.sha256(b"".join(_source(each) for each in sorted(files)))
-    cache_on_disk(compiled, sources.hexdigest(), before_compiling)
+    cache_on_disk(compiled, _sources_digest(), before_compiling)
     return compiled
 
 
@@ -47,11 +40,7 @@ def _compile(function: Callable[..., Any], **options: bool) -> Any:
 
 
 @cache
-def _with_imports(file: Path) -> set[Path]:
-    """A module's file, and those beside it that it imports, directly or not."""
-    names = re.findall(r"\w+", " ".join(map("".join, _NEIGHBOURS.findall(_source(file).decode()))))
-    neighbours = [each for name in names if (each := file.with_name(f"{name}.py")).exists()]
-    return {file}.union(*map(_with_imports, neighbours))
-
-
-_source = cache(Path.read_bytes)
+def _sources_digest() -> str:
+    """Return a digest of this folder's modules, since a kernel may inline code from any of them."""
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
