@@ -9,15 +9,27 @@ from spacy.util import minibatch
 
 from ..annotations.words import Words
 from ..models.structured import offered_by
+from ..pipeline.noun_chunks import suit_noun_chunks
 from ..tasks.arcs import ProjectiveTreeTask, SpanningTreeTask
 from ..tasks.brackets import BracketTask
 from ..tasks.labels import Labels
 from ..tasks.nested import NestedSpanTask
 from ..tasks.rules import RuleTask
+from .decoding import Prediction
 from .pipe import StructuredPipe
 
 
-class EisnerParser(StructuredPipe):
+class DependencyParser(StructuredPipe):
+    """A parser that writes heads, and gives its Docs the noun chunks that suit its labels."""
+
+    def set_annotations(self, docs: Iterable[Doc], prediction: Prediction | None) -> None:
+        docs = list(docs)
+        super().set_annotations(docs, prediction)
+        for doc in docs:
+            suit_noun_chunks(doc, self.labels)
+
+
+class EisnerParser(DependencyParser):
     """A CRF over projective dependency trees."""
 
     def make_task(self, labels: Labels) -> ProjectiveTreeTask:
@@ -32,7 +44,7 @@ class EisnerParser(StructuredPipe):
         return sorted(merged.values(), key=lambda analysis: -analysis[1])
 
 
-class MSTParser(StructuredPipe):
+class MSTParser(DependencyParser):
     """A CRF over all dependency trees, whose arcs may cross."""
 
     def make_task(self, labels: Labels) -> SpanningTreeTask:
