@@ -10,7 +10,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "spacy_dpstruct"
 LAYERS = (
     "cli recipes batch evaluation training components tasks annotations pipeline formats roles trees models "
-    "nn structures kernels progress files _compat"
+    "nn structures kernels progress docbins files _compat"
 ).split()
 
 

@@ -2,18 +2,18 @@
 
 import contextlib
 import json
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import spacy
 import typer
-from spacy.language import Language
 from typer import Option
 
-from ..files import replacing
+from ..docbins import docbin_files
+from ..files import check_output, replacing
 from .messages import plain_messages
 from .options import Data, Given, GoldSentences, GoldWords, GpuId, Model
+from .pipelines import pipeline_files, save_pipeline
 from .tables import print_table
 
 
@@ -34,9 +34,13 @@ def calibrate(
     with plain_messages():
         if output is None and not Path(model).is_dir():
             raise ValueError(f"{model} is no folder. For an installed pipeline, give --output.")
+        output = output or Path(model)
+        in_place = output.is_dir() and output.resolve() == Path(model).resolve()
+        if not in_place:
+            check_output(output, *docbin_files(data), *pipeline_files(model))
         if gpu_id >= 0:
             spacy.require_gpu(gpu_id)
-        nlp = spacy.load(model)
+        nlp = spacy.load(output if in_place else model)
         examples = evaluation.read_examples(
             nlp, data, gold_words=gold_words, gold_sentences=gold_sentences, given=given or ()
         )
@@ -46,8 +50,7 @@ def calibrate(
                 f"No temperature can be fitted: on {data}, none of spacy_dpstruct's components in {model} "
                 "makes both right and wrong predictions. Use held-out data that has their annotations."
             )
-        output = output or Path(model)
-        if output.resolve() == Path(model).resolve():
+        if in_place:
             _save_temperatures(
                 {
                     pipe.name: pipe.temperature
@@ -57,7 +60,7 @@ def calibrate(
                 output,
             )
         else:
-            _save_pipeline(nlp, output)
+            save_pipeline(nlp, output)
     rows = [
         (
             pipe.name,
@@ -78,15 +81,3 @@ def _save_temperatures(temperatures: dict[str, float], folder: Path) -> None:
             drafts.enter_context(replacing(path)).write_text(
                 json.dumps(cfg | {"temperature": temperature}, indent=2)
             )
-
-
-def _save_pipeline(nlp: Language, folder: Path) -> None:
-    """Nothing in the folder is replaced until all is written, and its other files stay."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(dir=folder, prefix=".draft.") as scratch,
-        contextlib.ExitStack() as drafts,
-    ):
-        nlp.to_disk(scratch)
-        for entry in list(Path(scratch).iterdir()):
-            entry.rename(drafts.enter_context(replacing(folder / entry.name)))

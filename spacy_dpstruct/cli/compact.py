@@ -7,9 +7,9 @@ import spacy
 import typer
 from typer import Argument, Option
 
-from ..files import replacing
 from .messages import plain_messages
 from .options import Model
+from .pipelines import save_pipeline
 
 
 def compact(
@@ -25,6 +25,5 @@ def compact(
             raise ValueError(f"{output} exists. Compacting loses detail, so it overwrites nothing.")
         nlp = spacy.load(model)
         size = compaction.compact(nlp, megabytes)
-        with replacing(output) as draft:
-            nlp.to_disk(draft)
+        save_pipeline(nlp, output)
     typer.echo(f"Saved {size:.3g} MB to {output}")

@@ -9,7 +9,7 @@ import typer
 from spacy.tokens import DocBin
 from typer import Argument, Option
 
-from ..files import replacing
+from ..files import check_output, replacing
 from ..progress import progress
 from .messages import plain_messages
 from .options import Encoding
@@ -84,6 +84,8 @@ def convert(
         # spaCy reads only this suffix, and the check keeps swapped arguments from overwriting a corpus.
         if output_path.suffix != ".spacy" or output_path.is_dir():
             raise ValueError(f"OUTPUT must be a file whose name ends in .spacy, not {output_path}")
+        # A folder's .spacy files are no part of its corpus, so an earlier output there is replaced.
+        check_output(output_path, None if input_path.is_dir() else input_path, words)
         try:
             nlp = spacy.blank(lang)
         except ImportError as error:

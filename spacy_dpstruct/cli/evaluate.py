@@ -8,9 +8,11 @@ import spacy
 import typer
 from typer import Option
 
-from ..files import replacing
+from ..docbins import docbin_files
+from ..files import check_output, replacing
 from .messages import plain_messages
 from .options import Data, Given, GoldSentences, GoldWords, GpuId, Model
+from .pipelines import pipeline_files
 from .tables import print_table
 
 
@@ -33,6 +35,7 @@ def evaluate(
     from ..evaluation import pipelines as evaluation
 
     with plain_messages():
+        check_output(output, *docbin_files(data), *pipeline_files(model))
         if gpu_id >= 0:
             spacy.require_gpu(gpu_id)
         nlp = spacy.load(model, disable=disable or [])

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import Doc
 from spacy.vocab import Vocab
 from typer import Argument, Option
 
-from ..files import replacing
+from ..docbins import MANIFEST, docbin_files, read_docbin
+from ..files import check_output, writing
 from ..progress import progress
 from .messages import plain_messages
 
@@ -37,27 +37,20 @@ def export(
     """Write .spacy files as one corpus, in UTF-8."""
     from ..annotations.getters import register_confidences
     from ..formats import format_corpus
-    from ..formats.source import list_files
 
     with plain_messages():
         if output is not None and (output.suffix == ".spacy" or output.is_dir()):
             raise ValueError(f"--output must be a file that is no .spacy file, not {output}")
+        files = docbin_files(input_path)
+        check_output(output, *files, input_path / MANIFEST)
         register_confidences()
-        docs = _read_docs(list_files(input_path, (".spacy",)))
+        docs = _read_docs(files)
         text = format_corpus(docs, format, columns=columns, tree_key=tree_key, spans_key=spans_key)
-        # As bytes, so that the locale chooses neither the encoding nor the line ending.
-        if output is None:
-            typer.echo(text.encode(), nl=False)
-        else:
-            with replacing(output) as draft:
-                draft.write_bytes(text.encode())
+        with writing(output) as file:
+            file.write(text.encode())
 
 
 def _read_docs(files: list[Path]) -> Iterator[Doc]:
     for file in files:
-        data = file.read_bytes()
-        try:
-            corpus = DocBin().from_bytes(data)
-        except (ValueError, KeyError, TypeError):
-            raise ValueError(f"{file} is not a .spacy file, or is damaged") from None
+        corpus = read_docbin(file)
         yield from progress(corpus.get_docs(Vocab()), "Writing", total=len(corpus), unit=" Docs")

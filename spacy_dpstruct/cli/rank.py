@@ -1,17 +1,17 @@
 """`spacy dpstruct rank`."""
 
 import contextlib
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import spacy
 from typer import Argument, Option
 
-from ..files import replacing
+from ..files import check_output, writing
 from ..progress import progress
 from .messages import plain_messages
 from .options import Encoding, GpuId, Model
+from .pipelines import pipeline_files
 
 
 def rank(
@@ -36,6 +36,7 @@ def rank(
     from ..formats.texts import stream_docs
 
     with plain_messages(), contextlib.ExitStack() as stack:
+        check_output(output, texts, *pipeline_files(model))
         if gpu_id >= 0:
             spacy.require_gpu(gpu_id)
         nlp = spacy.load(model)
@@ -43,12 +44,7 @@ def rank(
         docs = progress(
             stream_docs(texts, nlp, encoding=encoding, text_key=text_key), "Ranking", unit=" texts"
         )
-        # As bytes, so that the locale chooses neither the encoding nor the line ending.
-        file = (
-            stack.enter_context(stack.enter_context(replacing(output)).open("wb"))
-            if output
-            else sys.stdout.buffer
-        )
+        file = stack.enter_context(writing(output))
         # Label Studio imports an array.
         opening, between, closing = ("[\n", ",\n", "\n]\n") if format == "label-studio" else ("", "\n", "\n")
         count = 0

@@ -7,8 +7,9 @@ import typer
 from typer import Argument, Option
 
 from .._compat import parse_config_overrides, show_validation_error
-from ..files import replacing
+from ..files import check_output, replacing
 from .messages import plain_messages
+from .pipelines import pipeline_files, pipeline_folder, save_pipeline
 
 
 def config(
@@ -31,7 +32,7 @@ def config(
 
     Overrides such as --training.max_steps 1000 go into the file.
     """
-    from ..recipes.configs import continuing_config, description, make_config, shipped_configs
+    from ..recipes.configs import continuing_config, description, find_config, make_config, shipped_configs
 
     if name is None:
         _print_list({name: description(path) for name, path in shipped_configs().items()})
@@ -41,16 +42,18 @@ def config(
             raise ValueError("NAME must be followed by OUTPUT, a file whose name ends in .cfg")
         overrides = parse_config_overrides(context.args)
         with show_validation_error(Path(name), hint_fill=False):
-            if name not in shipped_configs() and Path(name, "meta.json").is_file():
+            if name not in shipped_configs() and (pipeline := pipeline_folder(name)):
+                check_output(output, *pipeline_files(name))
                 if lang or transformer:
                     raise ValueError("A saved pipeline keeps its language and its encoder.")
-                made, start = continuing_config(Path(name), step=step, overrides=overrides)
+                made, start = continuing_config(pipeline, step=step, overrides=overrides)
                 typer.echo(f"Training will go on from {name}, at step {start:,} of the schedule.")
                 if start:
                     typer.echo("For a whole schedule, as new data needs, give --step 0.")
             elif step is not None:
                 raise ValueError(f"--step is for a saved pipeline, and {name} is none.")
             else:
+                check_output(output, find_config(name))
                 made = make_config(name, lang=lang, transformer=transformer, overrides=overrides)
         with replacing(output) as draft:
             made.to_disk(draft, interpolate=False)
@@ -94,12 +97,9 @@ def import_(
     from ..recipes.checkpoints import import_checkpoint
 
     with plain_messages():
-        is_taken = output.exists() and (not output.is_dir() or any(output.iterdir()))
-        if is_taken and not all((output / name).is_file() for name in ("config.cfg", "meta.json")):
-            raise ValueError(f"{output} exists and is no pipeline, so it will not be replaced.")
+        check_output(output, Path(checkpoint))
         nlp = import_checkpoint(checkpoint, lang=lang, scheme=scheme)
-        with replacing(output) as draft:
-            nlp.to_disk(draft)
+        save_pipeline(nlp, output)
     read_as = nlp.config["components"]["crf_tagger"]["model"]["scorer"]["scheme"]
     typer.echo(f"Wrote {output}, with {', '.join(nlp.pipe_labels['crf_tagger'])} in {read_as.upper()}")
     if read_as == "iob2" and scheme is None:

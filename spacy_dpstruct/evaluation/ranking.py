@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -44,7 +45,7 @@ def ranked_records(
     nlp: Language, pipe: StructuredPipe, read: Iterator[Doc], layout: str, limit: int | None
 ) -> Iterator[str]:
     """Lines of JSON, least certain first. They wait in a temporary database, which sorts on disk."""
-    with contextlib.closing(sqlite3.connect("")) as database:
+    with _temporary_database() as database:
         database.execute("CREATE TABLE texts (uncertainty REAL, record TEXT)")
         while True:
             with nlp.memory_zone():  # or the vocabulary would grow with the corpus
@@ -53,6 +54,21 @@ def ranked_records(
                 database.executemany("INSERT INTO texts VALUES (?, ?)", _rows(nlp, pipe, docs, layout))
         query = "SELECT record FROM texts ORDER BY uncertainty DESC, rowid LIMIT ?"
         yield from (record for (record,) in database.execute(query, (limit or -1,)))
+
+
+@contextlib.contextmanager
+def _temporary_database() -> Iterator[sqlite3.Connection]:
+    try:
+        with contextlib.closing(sqlite3.connect("")) as database:
+            yield database
+    except sqlite3.OperationalError as error:
+        folder = (
+            os.environ.get("SQLITE_TMPDIR") or os.environ.get("TMPDIR") or "/var/tmp"
+        )  # as SQLite chooses
+        raise OSError(
+            f"The records cannot be written to their temporary file in {folder}: {error}. "
+            "Make room there, or set SQLITE_TMPDIR to another folder."
+        ) from None
 
 
 def _rows(nlp: Language, pipe: StructuredPipe, docs: list[Doc], layout: str) -> Iterable[tuple[float, Any]]:

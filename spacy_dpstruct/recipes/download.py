@@ -114,6 +114,10 @@ def fetch(remote: Remote, folder: Path) -> None:
     if not remote.matches(folder):
         print(f"Downloading {remote.name} from {remote.upstream.repository}", flush=True)
         remote.download(folder)
+        if not remote.matches(folder):  # a download deletes nothing
+            raise DownloadError(
+                f"{folder / remote.name} holds files that are not the corpus's. Move them away."
+            )
 
 
 def unpacked(folder: Path, scratch: Path) -> Path:

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy
 from spacy.language import Language
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import Doc
 from spacy.training import Example
-from spacy.training.corpus import walk_corpus
 from spacy.util import registry
 
 from ..annotations.excerpts import excerpts
 from ..annotations.parts import covered
 from ..annotations.sentences import inside_entities, read_starts
 from ..annotations.words import Words
+from ..docbins import docbin_files, read_docbin
 from .given import checked_given, copy_given
 from .rewriting import checked_layers, restyled, with_layers, with_line_breaks
 
@@ -67,13 +67,9 @@ def make_reader(
 
 def read_docs(nlp: Language, path: Path, shuffler: random.Random | None = None) -> Iterator[Doc]:
     """One file is in memory at a time."""
-    if not (files := [file for file in walk_corpus(path, ".spacy") if file.is_file()]):
-        raise ValueError(f"{path} is no .spacy file and holds none. `spacy dpstruct convert` makes them.")
+    files = docbin_files(path)
     for file in shuffler.sample(files, len(files)) if shuffler else files:
-        try:
-            docs = DocBin().from_disk(file)
-        except ValueError as error:
-            raise ValueError(f"{file} is damaged or no DocBin: {error}") from error
+        docs = read_docbin(file)
         if shuffler:
             order = shuffler.sample(range(len(docs)), len(docs))
             columns: list[list[Any]] = [

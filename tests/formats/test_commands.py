@@ -47,7 +47,7 @@ def test_export_joins_a_folders_shards_in_the_order_of_their_names(run, tmp_path
     (tmp_path / "shards/2.spacy").write_text("cut")
     result = run("export shards --format conllu")
     assert (result.exit_code, result.stdout) == (1, "")
-    assert "2.spacy is not a .spacy file" in result.stderr
+    assert "2.spacy is damaged" in result.stderr
 
 
 def test_broken_file_leaves_the_output_alone(run, tmp_path):
@@ -66,7 +66,9 @@ def test_broken_file_leaves_the_output_alone(run, tmp_path):
     ["convert gold.conllu old.spacy --format conllu", "export gold.spacy --format jsonl -o old.jsonl"],
 )
 def test_full_disk_leaves_the_output_alone(run, tmp_path, monkeypatch, command):
-    def fill_disk(path, data):
+    def fill_disk(path, mode="r", *arguments, real=Path.open, **options):
+        if mode != "wb":
+            return real(path, mode, *arguments, **options)
         path.write_text("half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -74,8 +76,8 @@ def test_full_disk_leaves_the_output_alone(run, tmp_path, monkeypatch, command):
     output = tmp_path / next(word for word in command.split() if word.startswith("old"))
     output.write_text("old")
     with monkeypatch.context() as patch:
-        patch.setattr(type(output), "write_bytes", fill_disk)
-        assert "No space left" in run(command).stderr
+        patch.setattr(Path, "open", fill_disk)
+        assert f"No space left on device: '{output.name}'" in run(command).stderr
     assert (output.read_text(), len(list(tmp_path.iterdir()))) == ("old", 3)
     assert run(command).exit_code == 0
     assert output.read_bytes() != b"old"
@@ -91,10 +93,10 @@ def test_full_disk_leaves_the_output_alone(run, tmp_path, monkeypatch, command):
         ("convert gold.conllu a.spacy --format conllu --encoding utf-9", "'utf-9'"),
         ("convert gold.conllu a.spacy --format conllu --columns word", "only for --format columns"),
         ("convert gold.conllu a.spacy --format conllu --sentences-per-doc 0", "at least 1"),
-        ("export gold.conllu --format conllu", "gold.conllu is not a .spacy file"),
+        ("export gold.conllu --format conllu", "gold.conllu is damaged, or is not a .spacy file"),
         ("convert gold.conllu a.spacy --format conllu --strip (", "regular expression"),
         ("export a.spacy --format conllu -o a.spacy", "no .spacy file"),
-        ("export . --format conllu", "this folder has no .spacy files"),
+        ("export . --format conllu", "is no .spacy file and holds none"),
         ("export none.spacy --format conllu", "none.spacy"),
     ],
 )

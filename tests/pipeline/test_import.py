@@ -83,7 +83,7 @@ def run(*arguments, status=0):
 
 def test_the_pipeline_stands_alone_and_trains_further(tiny_bert, tmp_path):
     save(tiny_bert, tmp_path / "c", IOB)
-    assert "no pipeline" in run(tmp_path / "c", tmp_path / "c", status=1)
+    assert "is the input" in run(tmp_path / "c", tmp_path / "c", status=1)
     assert "GPE, BIRD in IOB2" in run(tmp_path / "c", tmp_path / "out")
     shutil.rmtree(tmp_path / "c")
     spacy.tokens.DocBin(docs=[gold(spacy.blank("en").vocab)]).to_disk(tmp_path / "gold.spacy")

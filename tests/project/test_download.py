@@ -90,6 +90,9 @@ def test_damaged_copies_are_replaced(server, tmp_path):
     (tmp_path / "train.txt").write_bytes(CONTENT[:5])
     (tmp_path / "skeletons").mkdir()
     (tmp_path / "skeletons/stray.skel").write_bytes(b"stray")
+    with pytest.raises(DownloadError, match="not the corpus's"):
+        fetch(TREE, tmp_path)
+    (tmp_path / "skeletons/stray.skel").replace(tmp_path / "skeletons/email/00/a.skel")
     fetch(FILE, tmp_path)
     fetch(TREE, tmp_path)
     assert (tmp_path / "train.txt").read_bytes() == CONTENT
