@@ -34,7 +34,8 @@ def compile_kernels(
             structure.kbest(2)
             structure.sample(1)
             if isinstance(structure, LinearChain):
-                structure.conditionals(best)
+                with torch.no_grad():  # as in prediction
+                    structure.conditionals(best)
     typer.echo(f"The kernels are in {folder}")
 
 
