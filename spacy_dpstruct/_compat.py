@@ -164,6 +164,13 @@ def has_fast_bfloat16(device: "torch.device") -> bool:
     return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
 
+def in_function_transform() -> bool:
+    """Whether `torch.func.grad`, `vmap` or the like is running. Torch has no public way to ask."""
+    import torch
+
+    return torch._C._are_functorch_transforms_active()
+
+
 @contextlib.contextmanager
 def shapes_only() -> Iterator[None]:
     """Modules built under this lie on the meta device, and skip their random initialisation.

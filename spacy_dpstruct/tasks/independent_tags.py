@@ -28,7 +28,7 @@ class IndependentTags(LinearChain):
             self._scores[0].where(self._is_word()[..., None], 0).logsumexp(2).where(self._is_word(), 0).sum(1)
         )
 
-    def marginals(self, *, differentiable: bool = False) -> Tensor:
+    def marginals(self, *, differentiable: bool = True) -> Tensor:
         emissions = self._scores[0] if differentiable else self._scores[0].detach()
         return emissions.softmax(2) * self._is_word()[..., None]
 

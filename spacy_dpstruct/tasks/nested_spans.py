@@ -74,7 +74,7 @@ class NestedSpans(ConstituencyTree):
     def _tree(self, brackets: Tensor) -> ConstituencyTree:
         return ConstituencyTree(self._chart(brackets), self.batch.lengths_tensor, null_label=0)
 
-    def entropy(self, *, differentiable: bool = False) -> Tensor:
+    def entropy(self, *, differentiable: bool = True) -> Tensor:
         expected = (self.span_marginals()[0] * self.scores.detach()).sum(1)
         return self.log_partition().detach().index_add(0, self._index[0], -expected).clamp(min=0)
 
