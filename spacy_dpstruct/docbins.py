@@ -13,7 +13,7 @@ from .files import replacing
 
 MANIFEST = ".shards.json"
 PENDING = ".pending"  # the folder in which a running `annotate` keeps its work
-_SHARD = re.compile(r"(\d{6,})-[0-9a-f]{16}\.spacy")
+SHARD = re.compile(r"(\d{6,})-[0-9a-f]{16}\.spacy")
 _FINISH = "To finish it, run the same `spacy dpstruct annotate` command again"
 
 
@@ -22,7 +22,7 @@ class Manifest(NamedTuple):
 
     lang: str
     sizes: dict[str, int | None]
-    """Each shard's file name, with its size in bytes once the command has finished."""
+    """Each shard's file name, with its size in bytes, or None while the shard is not known to be finished."""
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest | None":
@@ -58,7 +58,7 @@ def read_docbin(file: Path) -> DocBin:
     try:
         return DocBin(store_user_data=True).from_bytes(data)
     except (ValueError, KeyError, TypeError, zlib.error):
-        advice = _FINISH if _SHARD.fullmatch(file.name) else "`spacy dpstruct convert` makes one"
+        advice = _FINISH if SHARD.fullmatch(file.name) else "`spacy dpstruct convert` makes one"
         raise ValueError(f"{file} is damaged, or is not a .spacy file. {advice}.") from None
 
 
@@ -80,7 +80,7 @@ def _check_whole(folder: Path, names: list[str]) -> None:
         problem = _fault(folder, manifest.sizes)
     else:
         # Shards that were copied without the manifest, or written before there was one, have only numbers.
-        numbers = {int(match[1]) for match in map(_SHARD.fullmatch, names) if match}
+        numbers = {int(match[1]) for match in map(SHARD.fullmatch, names) if match}
         gaps = set(range(len(numbers))) - numbers
         problem = f"shard {min(gaps):06d} is missing" if gaps else ""
         if numbers and (folder / PENDING).exists():

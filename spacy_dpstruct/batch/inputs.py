@@ -1,51 +1,70 @@
 """Texts or saved Docs, cut into shards and packed for a worker."""
 
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import srsly
+from spacy.language import Language
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
+from ..docbins import MANIFEST, SHARD, docbin_files, read_docbin
 from ..formats.source import list_files
 from ..formats.texts import SUFFIXES, Text, read_texts
+from .afresh import Afresh
 
 
-def cut_input(path: Path, output: Path, size: int, encoding: str, text_key: str) -> Iterator[bytes]:
-    """size: the characters at which a shard ends. A folder's .spacy files are read if it has no texts."""
-    files = list_files(path, (*SUFFIXES, ".spacy"))
-    if any(file.suffix.lower() != ".spacy" for file in files):
+def cut_input(
+    path: Path, output: Path, size: int, encoding: str, text_key: str, keep: list[str]
+) -> Iterator[bytes]:
+    """Yield the input of each shard.
+
+    size: the characters at which a shard ends.
+    keep: the layers of saved Docs that stay as constraints.
+    """
+    if _holds_texts(path, output):
+        if keep:
+            raise ValueError(f"--keep is for .spacy files, and {path} holds texts.")
         yield from cut_texts(read_texts(path, encoding, text_key), size)
         return
-    own = output.resolve()
-    for file in files:
-        if not path.is_dir():
-            yield from _cut_docs(file, file.name, size)
-        elif own == path.resolve() or file.parent.resolve() != own:  # a rerun must not read its results
-            yield from _cut_docs(file, file.relative_to(path).as_posix(), size)
+    for file in docbin_files(path, skip=output):  # a rerun must not read its own results
+        name = file.relative_to(path).as_posix() if path.is_dir() else file.name
+        for first, docs in _cut_docs(file, size):
+            yield srsly.msgpack_dumps({"file": name, "first": first, "docs": docs, "keep": keep})
+
+
+def _holds_texts(path: Path, output: Path) -> bool:
+    """Whether the input is texts, and not saved Docs. A folder with both is refused."""
+    if (path / MANIFEST).exists() and not path.samefile(output):
+        return False
+    files = list_files(path, (*SUFFIXES, ".spacy"))
+    texts = [file for file in files if file.suffix.lower() != ".spacy"]
+    # Shards are passed over, as they are results that were written among the texts.
+    saved = [file for file in files if file.suffix.lower() == ".spacy" and not SHARD.fullmatch(file.name)]
+    if texts and saved:
+        raise ValueError(
+            f"{path} holds both texts, such as {texts[0]}, and saved Docs, such as {saved[0]}. "
+            "Annotate each kind from a folder of its own."
+        )
+    return bool(texts)
 
 
 def cut_texts(texts: Iterable[Text], size: int) -> Iterator[bytes]:
     return map(srsly.msgpack_dumps, _runs(((text, len(text[0])) for text in texts), size))
 
 
-def _cut_docs(file: Path, name: str, size: int) -> Iterator[bytes]:
-    data = file.read_bytes()
-    try:
-        saved = DocBin(store_user_data=True).from_bytes(data)
-    except (ValueError, KeyError, TypeError, zlib.error) as error:
-        raise ValueError(f"{file} is damaged, or is not a DocBin.") from error
+def _cut_docs(file: Path, size: int) -> Iterator[tuple[int, bytes]]:
+    """Yield each shard's DocBin, after the number that its first Doc has in the file."""
+    saved = read_docbin(file)
     # Building Docs is slow, so a file of about one shard, at five characters a word, goes as it is.
     if 5 * sum(map(len, saved.tokens)) <= 2 * size:
         if len(saved):
-            yield srsly.msgpack_dumps({"file": name, "first": 1, "docs": data})
+            yield 1, file.read_bytes()
         return
     first = 1
     for docs in _runs(((doc, len(doc.text)) for doc in saved.get_docs(Vocab())), size):
-        data = DocBin(docs=docs, store_user_data=True).to_bytes()
-        yield srsly.msgpack_dumps({"file": name, "first": first, "docs": data})
+        yield first, DocBin(docs=docs, store_user_data=True).to_bytes()
         first += len(docs)
 
 
@@ -62,10 +81,11 @@ def _runs(items: Iterable[tuple[Any, int]], size: int) -> Iterator[list[Any]]:
         yield run
 
 
-def unpack(shard: bytes, vocab: Vocab) -> Iterable[tuple[str | Doc, dict[str, Any]]]:
-    """A shard's texts or Docs, each with its origin."""
+def unpack(shard: bytes, nlp: Language) -> tuple[Iterable[tuple[str | Doc, dict[str, Any]]], list[str]]:
+    """Return a shard's texts or Docs, each with its origin, and the components that must not run on them."""
     content = srsly.msgpack_loads(shard)
     if not isinstance(content, dict):
-        return content
-    docs = DocBin(store_user_data=True).from_bytes(content["docs"]).get_docs(vocab)
-    return ((doc, {"file": content["file"], "doc": at}) for at, doc in enumerate(docs, content["first"]))
+        return content, []
+    afresh = Afresh(nlp, content["keep"])
+    docs = enumerate(DocBin().from_bytes(content["docs"]).get_docs(nlp.vocab), content["first"])
+    return ((afresh(doc), {"file": content["file"], "doc": at}) for at, doc in docs), afresh.disabled

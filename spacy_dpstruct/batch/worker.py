@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import spacy
+import srsly
 from spacy.language import Language
 
+from ..docbins import MANIFEST, PENDING
 from ..evaluation.pipelines import our_components
-from .shards import PENDING, annotate_shard, count_attempt
+from .shards import annotate_shard, count_attempt
 
 
 class Job(NamedTuple):
@@ -34,15 +36,30 @@ class Job(NamedTuple):
                 pipe.saves_marginals = True
         return nlp
 
-    def fingerprint(self) -> bytes:
-        """A digest of the pipeline's files. An option that changes the annotations belongs in it too."""
+    @property
+    def folder(self) -> Path:
+        """The folder of the pipeline, or of its package."""
         model = self.model
         folder = spacy.util.get_package_path(model) if spacy.util.is_package(model) else Path(model)
         if not (folder / "meta.json").is_file():
             raise ValueError(f"{model} is neither a pipeline's folder nor an installed pipeline.")
-        digest = hashlib.sha256(b"marginals" * self.marginals)
-        for path in sorted(folder.rglob("*")):
-            if path.is_file() and path.suffix not in (".pyc", ".spacy") and PENDING not in path.parts:
+        return folder
+
+    @property
+    def lang(self) -> str:
+        return srsly.read_json(self.folder / "meta.json")["lang"]
+
+    def fingerprint(self) -> bytes:
+        """Return a digest of the pipeline's files, the code, and the options that change the annotations."""
+        digest = hashlib.sha256(
+            b"marginals" * self.marginals + (self.code.read_bytes() if self.code else b"")
+        )
+        for path in sorted(self.folder.rglob("*")):
+            if (
+                path.is_file()
+                and path.suffix not in (".pyc", ".spacy")
+                and {PENDING, MANIFEST}.isdisjoint(path.parts)
+            ):
                 with path.open("rb") as file:
                     digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.digest()

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.util
-import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -31,22 +30,30 @@ def annotate(
     marginals: Annotated[
         bool, Option("--marginals", help="Also save each component's marginals, for a student to learn from.")
     ] = False,
+    keep: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LAYER",
+            help="For .spacy input: a layer to keep as a constraint and not write afresh, such as sents, "
+            "ents, spans:KEY or all.",
+        ),
+    ] = None,
 ) -> None:
     """Annotate a large corpus in several processes, or on a cluster. A rerun skips the finished shards."""
-    from ..batch import cluster, inputs, pool, shards, worker
+    from ..batch import afresh, cluster, inputs, pool, shards, worker
 
     with plain_messages():
         if address and importlib.util.find_spec("ray") is None:
             raise ValueError("--address needs Ray: install spacy_dpstruct with its extra `ray`.")
         model = model if spacy.util.is_package(model) else str(Path(model).absolute())
         job = worker.Job(model, output.absolute(), code and code.absolute(), marginals)
-        pipeline = job.fingerprint()
-        (output / shards.PENDING).mkdir(parents=True, exist_ok=True)
-        try:
-            cut = inputs.cut_input(input_path, output, shard_size, encoding, text_key)
+        pipeline, keep = job.fingerprint(), afresh.checked_keep(keep or ())
+        with shards.working_in(output):
+            cut = inputs.cut_input(input_path, output, shard_size, encoding, text_key, keep)
             names, unfinished = shards.stage(progress(cut, "Reading", unit=" shards"), pipeline, output)
             if not names:
                 raise ValueError(f"{input_path} holds no text.")
+            shards.write_manifest(output, job.lang, names, unfinished)
             if address and unfinished:
                 results = cluster.annotate_shards(job, unfinished, workers, address)
             else:
@@ -57,8 +64,7 @@ def annotate(
                     if result["error"]:
                         raise ValueError(result["error"])
                     words += result["words"]
-        finally:
-            shutil.rmtree(output / shards.PENDING, ignore_errors=True)
+            shards.write_manifest(output, job.lang, names)
     typer.echo(
         f"Wrote {len(unfinished):,} shards ({words:,} words) to {output}; "
         f"{len(names) - len(unfinished):,} were there already"

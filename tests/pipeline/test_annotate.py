@@ -9,9 +9,11 @@ import pytest
 import spacy
 from spacy.tokens import Doc, DocBin
 
+from spacy_dpstruct import read_annotated
 from spacy_dpstruct._compat import staying_local
 from spacy_dpstruct.batch import inputs, pool, shards
 from spacy_dpstruct.batch.worker import Job, Worker
+from spacy_dpstruct.docbins import MANIFEST
 
 from .support import ROOT, annotations, confidences
 from .test_commands import run
@@ -36,8 +38,7 @@ DocBin.add = add_or_die
 
 
 def read(folder):
-    vocab = spacy.blank("en").vocab
-    return [doc for file in sorted(folder.iterdir()) for doc in DocBin().from_disk(file).get_docs(vocab)]
+    return list(read_annotated(folder))
 
 
 @pytest.fixture
@@ -94,14 +95,14 @@ def test_a_cluster_is_joined_and_its_errors_are_plain(model_path, texts, tmp_pat
     finally:
         head.shutdown()
     assert "Cannot load the component 'crf_tagger'" in result.stderr and "Traceback" not in result.stderr
-    assert not list((tmp_path / "out").iterdir())
+    assert not list((tmp_path / "out").glob("*.spacy"))
 
 
 @pytest.mark.usefixtures("in_this_process")
 def test_a_rerun_writes_only_what_is_missing_and_refuses_other_work(model_path, texts, tmp_path):
     command = "annotate", model_path, texts, (output := tmp_path / "out"), "--shard-size"
     run(*command, 120)
-    first, second, *_ = sorted(output.iterdir())
+    first, second, *_ = sorted(output.glob("*.spacy"))
     written = first.stat().st_mtime_ns
     second.unlink()
     assert "Wrote 1 shards" in run(*command, 120).stdout
@@ -210,14 +211,18 @@ def test_docs_keep_their_words_and_what_the_pipeline_does_not_write(model_path, 
 )
 def test_a_failed_run_leaves_the_output_as_it_was(code, message, ruler, texts, tmp_path):
     pytest.importorskip("resource")
-    command = "annotate", ruler, texts, (output := tmp_path / "out"), "--shard-size", 120, "--workers", 1
-    run(*command)
-    max(output.iterdir()).unlink()
+    (tmp_path / "code.py").write_text(
+        f"import pathlib\nexec(pathlib.Path({str(tmp_path / 'fault')!r}).read_text())"
+    )
+    (tmp_path / "fault").write_text("")
+    options = "--shard-size", 120, "--workers", 1, "--code", tmp_path / "code.py"
+    run(*(command := ("annotate", ruler, texts, output := tmp_path / "out", *options)))
+    max(output.glob("*.spacy")).unlink()
     (output / "notes.txt").write_text("Mine.")
-    before = {file: file.read_bytes() for file in output.iterdir()}
-    (tmp_path / "code.py").write_text(code)
-    assert message in run(*command, "--code", tmp_path / "code.py", code=1).stderr
-    assert {file: file.read_bytes() for file in output.iterdir()} == before
+    before = {file: file.read_bytes() for file in output.iterdir() if file.name != MANIFEST}
+    (tmp_path / "fault").write_text(code)
+    assert message in run(*command, code=1).stderr
+    assert {file: file.read_bytes() for file in output.iterdir() if file.name != MANIFEST} == before
 
 
 def test_workers_that_cannot_start_are_not_replaced_for_ever(ruler, texts, tmp_path, monkeypatch):
