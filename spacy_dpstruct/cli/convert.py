@@ -1,6 +1,5 @@
 """`spacy dpstruct convert`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -116,5 +115,4 @@ def convert(
         with replacing(output_path) as draft:
             draft.write_bytes(corpus.to_bytes())
     typer.echo(f"Wrote {len(corpus):,} Docs ({sum(map(len, corpus.tokens)):,} words) to {output_path}")
-    printable = sys.stdout.encoding or "utf-8"  # the corpus's words may not fit the terminal's encoding
-    typer.echo("\n".join(summary.lines()).encode(printable, "backslashreplace").decode(printable))
+    typer.echo("\n".join(summary.lines()).encode(errors="backslashreplace"))  # UTF-8, as `export` writes

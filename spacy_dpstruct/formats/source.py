@@ -1,6 +1,5 @@
 """A corpus file's lines, and the errors and warnings that point at them."""
 
-import io
 import re
 import warnings
 from collections import Counter, defaultdict
@@ -26,18 +25,12 @@ class CorpusError(ValueError):
 Line = tuple[int, str]
 
 
-def read_lines(path: Path, encoding: str, *, lazily: bool = False) -> Iterator[Line]:
-    """Each line with its number, without its line ending.
-
-    lazily: hold one line at a time, so that a wrong encoding may show only after earlier lines were given.
-    """
+def read_lines(path: Path, encoding: str) -> Iterator[Line]:
+    """Yield each line with its number, without its line ending."""
     advice = "name the file's encoding with --encoding"
     number = 0
     try:
-        # Not `splitlines`, which also breaks at characters that words may hold.
-        with (
-            path.open(encoding=encoding) if lazily else io.StringIO(path.read_bytes().decode(encoding), None)
-        ) as file:
+        with path.open(encoding=encoding) as file:
             for number, content in enumerate(file, start=1):
                 if "\0" in content:
                     raise CorpusError(path, number, f"a NUL character; if this is a text file, {advice}")
@@ -47,12 +40,12 @@ def read_lines(path: Path, encoding: str, *, lazily: bool = False) -> Iterator[L
                 yield number, content.removesuffix("\n")
     except OSError as error:
         raise CorpusError(path, None, error.strerror or str(error)) from None
-    except LookupError:
-        raise CorpusError(path, None, f"there is no text encoding called {encoding!r}") from None
     except UnicodeDecodeError as error:
         line = number + error.object.count(b"\n", 0, error.start) + 1
         cause = f"byte {error.object[error.start]:#04x} is not valid {error.encoding}; {advice}"
         raise CorpusError(path, line, cause) from None
+    except (LookupError, UnicodeError) as error:
+        raise CorpusError(path, None, f"cannot be read as {encoding!r}: {error}") from None
 
 
 class Notes:

@@ -24,7 +24,7 @@ def read_texts(path: Path, encoding: str, text_key: str) -> Iterator[Text]:
     for file in list_files(path, SUFFIXES):
         name = file.relative_to(path).as_posix() if path.is_dir() else file.name
         key = text_key if file.suffix.lower() in _JSON else None
-        for number, line in read_lines(file, encoding, lazily=True):
+        for number, line in read_lines(file, encoding):
             if line.strip():
                 try:
                     text, fields = _parse(line, key)

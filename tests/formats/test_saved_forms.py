@@ -39,6 +39,7 @@ def test_other_encodings_must_be_named(read, format, encoding):
 
 def test_undecodable_byte_is_placed(refuse):
     refuse(b"\xef\xbb\xbfa O\nb O\n\xe9 O\n", "columns", 3, "0xe9")
+    refuse(b"a O\n" * 5000 + b"\xe9 O\n", "columns", 5001, "0xe9")  # past the decoder's first buffer
 
 
 @pytest.mark.parametrize("format", CLEAN)
