@@ -7,6 +7,7 @@ from spacy.tokens import Span
 
 from ..trees.storage import TREE_KEY
 from .summary import Summary
+from .table import Format
 
 _LONGEST_SENTENCE = 1000
 # What may be glued to each word, how it then looks, and the --strip that removes it.
@@ -15,29 +16,18 @@ _AFFIXES = [
     ("looks like word-lemma", re.compile(r".+-.+"), "-[^-]+$"),
     *((f"looks like word{mark}tag", re.compile(f".+[{mark}].+"), f"[{mark}][^{mark}]+$") for mark in "/_|"),
 ]
-_SPAN_OPTIONS = {
-    "columns": "; --columns says which column holds the tags",
-    "conllu": "; --spans-field names the key in MISC that holds the tags",
-    "jsonl": "; --spans-field names the field that holds them",
-}
-_DIVIDING_OPTIONS = {
-    "columns": "; empty lines part sentences, and so does a sent or misc column in --columns",
-    "jsonl": "; --split-sentences divides long texts",
-    "brat": "; --split-sentences divides long lines",
-    "words": "; each line should hold one sentence",
-}
 
 
-def doubts(summary: Summary, format: str, expects_spans: bool) -> Iterator[str]:
+def doubts(summary: Summary, row: Format, expects_spans: bool) -> Iterator[str]:
     """expects_spans: whether the options ask for spans, even if every word's tag turned out unknown."""
     layers = {name: counts for name, counts in summary.spans.items() if name != "roles"}
     if (layers or expects_spans) and not any(layers.values()):
-        yield f"there are no spans at all{_SPAN_OPTIONS.get(format, '')}"
+        yield f"there are no spans at all{row.span_advice}"
     if summary.longest > _LONGEST_SENTENCE:
-        yield f"one sentence has {summary.longest:,} words{_DIVIDING_OPTIONS.get(format, '')}"
-    if format != "brat" and not summary.undivided:
+        yield f"one sentence has {summary.longest:,} words{row.sentence_advice}"
+    if "strip" in row.read_options and not summary.undivided:
         yield from _affixes([token.text for sentence in summary.sample for token in sentence[:100]])
-    if format == "columns":
+    if "columns" in row.read_options:
         yield from _sentence_ids([sentence[0].text for sentence in summary.sample])
     yield from _wrapper([sentence for sentence in summary.sample if TREE_KEY in sentence.doc.spans])
 

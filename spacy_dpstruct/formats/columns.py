@@ -8,18 +8,10 @@ from pathlib import Path
 from spacy.parts_of_speech import IDS as UNIVERSAL_POS
 
 from ..trees.flat import known_tag, preorder_key
-from .column_layout import ADVICE, REST, Block, Layout, group_key
+from .column_layout import ADVICE, REST, Block, Layout, group_key, parse_columns
 from .sentence import Sentence, SpanLayer, document_name, space_between_sentences, spaces_from_text
 from .source import CorpusError, Source
-from .span_tags import (
-    DEFAULT_LABEL,
-    OUTSIDE,
-    decode_tags,
-    encode_tags,
-    is_entity_layer,
-    is_span_tag,
-    span_labels,
-)
+from .span_tags import OUTSIDE, decode_tags, encode_tags, is_entity_layer, is_span_tag, span_labels
 
 _WORD_HEADINGS = re.compile(r"(?i)(?:word|token|tok|form|text)s?")
 _NO_SPACE = re.compile(r"\b(?:SpaceAfter=No|NoSpaceAfter)\b")
@@ -36,7 +28,8 @@ def check_pos(path: Path, line: int, tag: str) -> str:
     return tag
 
 
-def read_columns(source: Source, names: Sequence[str] | None, label: str = DEFAULT_LABEL) -> list[Sentence]:
+def read_columns(source: Source) -> list[Sentence]:
+    names = parse_columns(source.options.columns) if source.options.columns else None
     paragraphs = list(source.blocks())
     layout = Layout(source.path, [line for paragraph in paragraphs for line in paragraph], names)
     blocks = list(layout.blocks(paragraphs))
@@ -50,7 +43,7 @@ def read_columns(source: Source, names: Sequence[str] | None, label: str = DEFAU
     if "misc" not in layout.names:
         space_between_sentences(sentences)
     for index in layout.span_columns:
-        layers = decode_tags(source.path, [block.column(index) for block in blocks], ADVICE, label)
+        layers = decode_tags(source, [block.column(index) for block in blocks], ADVICE)
         key = group_key(layout.names[index])
         for sentence, layer in zip(sentences, layers, strict=True):
             if not key:
@@ -70,7 +63,7 @@ def _cells(blocks: Sequence[Block], index: int) -> list[str]:
 def _check_header(source: Source, blocks: Sequence[Block], layout: Layout) -> None:
     """A header has a name for words among its cells, and no cell that its column repeats."""
     number, first = blocks[0].rows[0]
-    if source.has_header or len(first) < 2 or not any(map(_WORD_HEADINGS.fullmatch, first)):
+    if source.options.header or len(first) < 2 or not any(map(_WORD_HEADINGS.fullmatch, first)):
         return
     others = [index for index, cell in enumerate(first) if not _WORD_HEADINGS.fullmatch(cell)]
     if any(is_span_tag(first[index]) or _cells(blocks, index).count(first[index]) > 1 for index in others):

@@ -37,11 +37,7 @@ _FEATURES = re.compile(r"[^=|\s]+=[^=|]+(?:\|[^=|\s]+=[^=|]+)*")
 _NOT_GIVEN = ("_", UNKNOWN)
 
 
-def read_conllu(source: Source, entity_key: str | None = None, without_gold: bool = False) -> list[Sentence]:
-    """entity_key: the key in MISC that holds entity tags, if it is none of the usual ones.
-
-    without_gold: remove span tags from the MISC that the sentences keep.
-    """
+def read_conllu(source: Source) -> list[Sentence]:
     path, blocks = source.path, list(read_rows(source))
     _read_conll_x(source, blocks)
     # What `_` and silence mean in one sentence depends on what the file annotates at all.
@@ -69,7 +65,7 @@ def read_conllu(source: Source, entity_key: str | None = None, without_gold: boo
             sentence.spaces = None
         elif NO_FINAL_SPACE in comments and sentence.spaces:
             sentence.spaces[-1] = False
-    _read_misc(source, blocks, sentences, entity_key, without_gold)
+    _read_misc(source, blocks, sentences)
     return sentences
 
 
@@ -232,13 +228,8 @@ def _match_leaves(path: Path, line: int, tree: FlatTree, words: Sequence[str]) -
     return leaves
 
 
-def _read_misc(
-    source: Source,
-    blocks: Sequence[Block],
-    sentences: Sequence[Sentence],
-    key: str | None,
-    without_gold: bool,
-) -> None:
+def _read_misc(source: Source, blocks: Sequence[Block], sentences: Sequence[Sentence]) -> None:
+    key, without_gold = source.options.spans_field, source.options.without_gold
     values = defaultdict(list)
     for block in blocks:
         for row in (*block.words, *(row for _, row in block.multiwords.values())):
@@ -250,7 +241,7 @@ def _read_misc(
     elif key is not None and key not in values:
         raise CorpusError(source.path, None, f"no word has {key}= in MISC, which --spans-field names")
     keys = ENTITY_KEYS if key is None else (key,)
-    _read_entities(source.path, blocks, sentences, keys)
+    _read_entities(source, blocks, sentences, keys)
     unread = [name for name in values if name not in keys and is_entity_layer(values[name])]
     for name in values:
         if name in unread and not without_gold:
@@ -275,7 +266,7 @@ def _are_tags(values: Sequence[str]) -> bool:
 
 
 def _read_entities(
-    path: Path, blocks: Sequence[Block], sentences: Sequence[Sentence], keys: Sequence[str]
+    source: Source, blocks: Sequence[Block], sentences: Sequence[Sentence], keys: Sequence[str]
 ) -> None:
     tagged = [_entity_tags(block, keys) for block in blocks]
     given = {tag for tags in tagged for _, tag in tags} - {None}
@@ -286,7 +277,7 @@ def _read_entities(
     filled: list[list[Line]] = [
         [(line, silence if tag is None else tag) for line, tag in tags] for tags in tagged
     ]
-    for sentence, layer in zip(sentences, decode_tags(path, filled), strict=True):
+    for sentence, layer in zip(sentences, decode_tags(source, filled), strict=True):
         sentence.ents = layer
 
 

@@ -2,39 +2,29 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import srsly
 
 from .json_layouts import Json, Mark, Record, annotations, holds_spans, is_task, parse_record
+from .options import split_list
 from .passages import TWO_UTF16_UNITS, Passage, to_characters
 from .sentence import Sentence, SpanLayer
-from .source import CorpusError, Source
+from .source import Source
 from .span_tags import decode_tags, is_entity_layer
 
 UNITS = ("characters", "utf16")
 
 
-@dataclass
-class JsonOptions:
-    """The options of `convert` that say how to read a record."""
-
-    text_key: str
-    spans_field: str | None
-    spans_key: str | None
-    offsets: str | None
-    tag_names: Sequence[str]
-    label: str
-
-
-def read_jsonl(source: Source, options: JsonOptions) -> Iterator[Passage | Sentence]:
+def read_jsonl(source: Source) -> Iterator[Passage | Sentence]:
+    options = source.options
     source, values = _read_values(source)
     reads_predictions = not any(is_task(value) and annotations(value) for _, value in values)
     records = []
     for number, value in values:
         with source.at(number):
-            record = parse_record(value, options.text_key, options.spans_field, reads_predictions)
+            record = parse_record(value, options.text_key or "text", options.spans_field, reads_predictions)
             for text in (record.text, *(record.words or ()), *(mark.label for mark in record.marks or ())):
                 _check_encodable(text)
         for note in record.notes:
@@ -43,7 +33,7 @@ def read_jsonl(source: Source, options: JsonOptions) -> Iterator[Passage | Sente
             _check_unread(source, record)
             records.append((number, record))
     units = options.offsets or _find_units(source, [record for _, record in records])
-    layers = _read_tags(source, records, options)
+    layers = _read_tags(source, records)
     for number, record in records:
         fields = _storable(source, number, record.fields)
         origin = {"fields": fields} if fields else None
@@ -128,20 +118,14 @@ def _storable(source: Source, number: int, fields: Json) -> Json:
     return kept
 
 
-def _read_tags(
-    source: Source, records: Sequence[tuple[int, Record]], options: JsonOptions
-) -> dict[int, SpanLayer]:
+def _read_tags(source: Source, records: Sequence[tuple[int, Record]]) -> dict[int, SpanLayer]:
     """The spans of each record that has tags, by its number."""
-    tagged = {}
+    tagged, names = {}, split_list(source.options.tag_names)
     for number, record in records:
         if record.tags is not None:
             with source.at(number):
-                tagged[number] = [(number, tag) for tag in _named_tags(record, options.tag_names)]
-    advice = "; --spans-field names the field with the tags"
-    try:
-        layers = decode_tags(source.path, list(tagged.values()), advice, options.label)
-    except CorpusError as error:
-        raise source.error(error.line, error.cause) from None
+                tagged[number] = [(number, tag) for tag in _named_tags(record, names)]
+    layers = decode_tags(source, list(tagged.values()), "; --spans-field names the field with the tags")
     return dict(zip(tagged, layers, strict=True))
 
 

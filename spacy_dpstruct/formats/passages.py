@@ -75,12 +75,11 @@ def to_characters(text: str, doubled: re.Pattern[str]) -> Callable[[int], int]:
     return lambda offset: offset - bisect_left(places, offset)
 
 
-def passage_docs(
-    nlp: Language, passage: Passage, spans_key: str | None, split_sentences: bool, sentences_per_doc: int
-) -> Iterator[Doc]:
+def passage_docs(nlp: Language, passage: Passage) -> Iterator[Doc]:
     """One Doc, or with sentence boundaries one for each run of `sentences_per_doc` sentences."""
+    options = passage.source.options
     spans = sorted(dict.fromkeys(passage.spans), key=preorder_key)
-    if spans_key is None:
+    if options.spans_key is None:
         _refuse_overlaps(passage, spans)
     whole = _tokenize(nlp, passage)
     offsets = [token.idx for token in whole]
@@ -90,18 +89,18 @@ def passage_docs(
     ]
     layers.append([(bisect_right(offsets, a) - 1, bisect_left(offsets, b), "") for a, b in passage.unknown])
     cuts, docs = [0], [whole]
-    if len(whole) and (split_sentences or passage.lines_are_sentences):
-        starts = _sentence_starts(whole, layers[0] + layers[1], split_sentences)
-        cuts = starts[::sentences_per_doc]
+    if len(whole) and (options.split_sentences or passage.lines_are_sentences):
+        starts = _sentence_starts(whole, layers[0] + layers[1], options.split_sentences)
+        cuts = starts[:: options.sentences_per_doc]
         is_start = set(starts)
         docs = [_excerpt(whole[start:end], is_start) for start, end in pairwise([*cuts, len(whole)])]
     shares = zip(*(_share(layer, cuts, len(whole)) for layer in layers), strict=True)
     for cut, doc, (right, wrong, unknown) in zip(cuts, docs, shares, strict=True):
         layer = SpanLayer(right, [(start, end) for start, end, _ in unknown])
-        if passage.is_annotated and spans_key is None:
+        if passage.is_annotated and options.spans_key is None:
             set_entities(doc, layer)
-        elif passage.is_annotated and spans_key is not None:
-            set_group(doc, spans_key, layer)
+        elif passage.is_annotated and options.spans_key is not None:
+            set_group(doc, options.spans_key, layer)
         if wrong:
             doc.spans[INCORRECT_KEY] = [Span(doc, *span) for span in wrong]
         if passage.origin is not None:

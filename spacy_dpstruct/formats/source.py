@@ -5,9 +5,11 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
+
+from .options import Options
 
 
 class CorpusError(ValueError):
@@ -74,8 +76,7 @@ class Source:
     path: Path
     encoding: str
     notes: Notes
-    has_header: bool = False
-    skip: re.Pattern[str] | None = None
+    options: Options = field(default_factory=Options)
     unit: str = "line"  # what the numbers in messages count
     text: str | None = None  # in place of the file's content
 
@@ -83,11 +84,11 @@ class Source:
         if self.text is not None:
             yield from enumerate(self.text.split("\n"), start=1)
             return
-        awaits_header = self.has_header
+        awaits_header, skipped = self.options.header, self.options.skip_lines
         for number, text in read_lines(self.path, self.encoding):
             if awaits_header:
                 awaits_header = not text.strip()
-            elif self.skip is None or not self.skip.search(text):
+            elif skipped is None or not re.search(skipped, text):
                 yield number, text
 
     def blocks(self) -> Iterator[list[Line]]:
@@ -117,11 +118,8 @@ class Source:
             self.notes.unread[name] = ", ".join(value[:20] for value, _ in Counter(values).most_common(3))
 
 
-def list_files(path: Path, suffixes: tuple[str, ...], otherwise: tuple[str, ...] = ()) -> list[Path]:
-    """The file itself, or a folder's visible files that have one of the suffixes, if any are given.
-
-    otherwise: the suffixes for a folder that has no such files.
-    """
+def list_files(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """Return the file itself, or a folder's visible files that have one of the suffixes, if any are given."""
     if not path.is_dir():
         return [path]
     visible = [
@@ -129,7 +127,6 @@ def list_files(path: Path, suffixes: tuple[str, ...], otherwise: tuple[str, ...]
         for file in sorted(path.rglob("*"))
         if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
     ]
-    for endings in (suffixes or ("",), otherwise):
-        if files := [file for file in visible if file.name.lower().endswith(endings)]:
-            return files
+    if files := [file for file in visible if file.name.lower().endswith(suffixes or "")]:
+        return files
     raise CorpusError(path, None, f"this folder has no {' or '.join(suffixes) or 'visible'} files")

@@ -4,10 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from itertools import pairwise
-from pathlib import Path
 
 from .sentence import SpanLayer
-from .source import CorpusError, Line
+from .source import Line, Source
 
 UNKNOWN = "?"
 OUTSIDE = "O"
@@ -52,19 +51,14 @@ def _is_untyped(distinct: Set[str]) -> bool:
     return marks <= _UNTYPED and ("B" in marks or "I" in marks)
 
 
-def decode_tags(
-    path: Path, sentences: Sequence[Sequence[Line]], advice: str = "", label: str = DEFAULT_LABEL
-) -> list[SpanLayer]:
-    """The spans of each sentence of a file, from each word's line number and tag.
-
-    label: for a file whose tags are B, I and O alone.
-    """
+def decode_tags(source: Source, sentences: Sequence[Sequence[Line]], advice: str = "") -> list[SpanLayer]:
+    """Return the spans of each sentence of a file, from each word's line number and tag."""
     distinct = {text for sentence in sentences for _, text in sentence}
     # Labels without prefixes are IO tags only beside O: otherwise this is some other column, such as POS.
     is_bare = OUTSIDE in distinct and not any(map(_PREFIXED.fullmatch, distinct))
     parsed = {text: _parse(text, is_bare) for text in distinct}
     if _is_untyped(distinct):
-        parsed |= {text: (text, label) for text in _UNTYPED}
+        parsed |= {text: (text, source.options.label or DEFAULT_LABEL) for text in _UNTYPED}
     rows = []
     for sentence in sentences:
         row = []
@@ -72,7 +66,7 @@ def decode_tags(
             tag = parsed[text]
             if tag is None:
                 cause = f"{text!r} is not a span tag such as O, B-PER, I-PER or ? for unknown{advice}"
-                raise CorpusError(path, line, cause)
+                raise source.error(line, cause)
             row.append(tag)
         rows.append(row)
     # IO has no B, and IOB1 uses it only to part two neighbours.

@@ -13,6 +13,7 @@ from spacy.util import registry
 from typer.testing import CliRunner
 
 from spacy_dpstruct.formats import read_corpus
+from spacy_dpstruct.formats.table import FORMATS, WRITERS
 
 from .samples import COLUMNS, CONLLU
 
@@ -23,6 +24,16 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "gold.conllu").write_text(CONLLU, encoding="utf-8")
     return lambda command: CliRunner().invoke(app, ["dpstruct", *command.split()], catch_exceptions=False)
+
+
+def test_the_help_names_every_format(run):
+    # The help spells them out, so that spaCy's other commands need not import every reader.
+    for command, names in (
+        ("convert", FORMATS.keys() - {"prodigy", "doccano", "label-studio"}),
+        ("export", WRITERS),
+    ):
+        said = "".join(run(f"{command} --help").stdout.replace("│", "").split())
+        assert all(name in said for name in names)
 
 
 def test_convert_then_export(run):

@@ -1,0 +1,126 @@
+"""Corpus files of any format to Docs, and back."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from .checks import doubts
+from .column_layout import group_key, parse_columns
+from .jsonl import UNITS
+from .options import Options, split_list
+from .passages import Passage, passage_docs
+from .propbank import join_skeletons
+from .sentence import Sentence
+from .source import CorpusError, Source, list_files
+from .summary import Summary
+from .table import FORMATS, WRITERS, Format, Unit, check_format
+from .to_docs import build_doc, group_sentences
+
+_CSV_QUOTE = '""""'
+
+
+def read_corpus(
+    path: str | Path,
+    format: str,
+    nlp: Language,
+    *,
+    encoding: str = "utf-8-sig",
+    summary: Summary | None = None,
+    **given: Any,
+) -> Iterator[Doc]:
+    """Yield the Docs of a corpus file or folder. The options are those of `spacy dpstruct convert`.
+
+    `nlp` gives the vocabulary, and the tokenizer for JSONL and brat. A broken file raises CorpusError.
+    Warnings come after the last Doc. `summary` is filled with what was read.
+    """
+    options = Options(**given)
+    check_format(format, options, {name: row.read_options for name, row in FORMATS.items()})
+    _check_values(options)
+    row, summary = FORMATS[format], summary or Summary()
+    names = parse_columns(options.columns or "word,ents")
+    files = list_files(Path(path), row.suffixes if options.words is None else (".gold_skel",))
+    sources = [Source(file, encoding, summary.notes, options) for file in files]
+    units: Iterable[Unit] = (unit for source in sources for unit in _read_file(source, row.read))
+    if options.words is not None:
+        units = join_skeletons(sources, Source(Path(options.words), encoding, summary.notes))
+    docs = _build_docs(nlp, (_edit(unit, options) for unit in units), options)
+    asks_for_spans = "columns" in row.read_options and any(
+        each == "ents" or group_key(each) for each in names
+    )
+    return _checked(Path(path), row, docs, summary, asks_for_spans and not options.without_gold)
+
+
+def format_corpus(docs: Iterable[Doc], format: str, **given: Any) -> str:
+    """Return the Docs as the text of a corpus file. The options are those of `spacy dpstruct export`."""
+    options = Options(**given)
+    check_format(format, options, {name: FORMATS[name].write_options for name in WRITERS})
+    return WRITERS[format](docs, options)
+
+
+def _check_values(options: Options) -> None:
+    if options.sentences_per_doc < 1:
+        raise ValueError("--sentences-per-doc must be at least 1")
+    if options.offsets not in (None, *UNITS):
+        raise ValueError(f"--offsets must be {' or '.join(UNITS)}, not {options.offsets!r}")
+    for option, value in ("--skip-lines", options.skip_lines), ("--strip", options.strip):
+        try:
+            re.compile(value or "")
+        except re.error as error:
+            raise ValueError(f"{option} takes a regular expression, and {value!r} is none: {error}") from None
+
+
+def _read_file(source: Source, reader: Callable[[Source], Iterable[Unit]]) -> Iterator[Unit]:
+    quotes: set[str] = set()
+    for index, unit in enumerate(reader(source)):
+        if isinstance(unit, Sentence):
+            unit.starts_document |= index == 0
+            quotes |= {'"', _CSV_QUOTE}.intersection(unit.words)
+        yield unit
+    if quotes == {_CSV_QUOTE}:
+        source.note(
+            None,
+            f"the word {_CSV_QUOTE} is read as it stands, but looks like a quotation mark that a "
+            "spreadsheet has quoted; if so, save the file without quoting",
+        )
+
+
+def _edit(unit: Unit, options: Options) -> Unit:
+    unit, dropped = unit.without_gold() if options.without_gold else unit, split_list(options.drop_labels)
+    if isinstance(unit, Passage):
+        layers = [unit.spans, unit.incorrect]
+    else:
+        layers = [layer.spans for layer in (unit.ents, unit.tree, *unit.groups.values()) if layer]
+        if options.strip:
+            unit.words = [re.sub(options.strip, "", word, count=1) or word for word in unit.words]
+    for spans in layers:
+        spans[:] = [span for span in spans if span[2] not in dropped]
+    return unit
+
+
+def _build_docs(nlp: Language, units: Iterable[Any], options: Options) -> Iterator[Doc]:
+    for kind, run in groupby(units, type):
+        if kind is Passage:
+            for passage in run:
+                yield from passage_docs(nlp, passage)
+        else:
+            yield from (
+                build_doc(nlp.vocab, each) for each in group_sentences(run, options.sentences_per_doc)
+            )
+
+
+def _checked(
+    path: Path, row: Format, docs: Iterable[Doc], summary: Summary, expects_spans: bool
+) -> Iterator[Doc]:
+    for doc in docs:
+        summary.add(doc)
+        yield doc
+    for doubt in doubts(summary, row, expects_spans) if summary.docs else ():
+        summary.notes.add(path, None, doubt)
+    summary.notes.warn()
+    if not summary.docs:
+        raise CorpusError(path, None, "there are no sentences to read")
