@@ -285,24 +285,3 @@ CORPORA = {
     "conll2000": CONLL2000,
     "conll2003": CONLL2003,
 }
-
-# What a user's folder may hold instead.
-OTHER_LAYOUTS = {
-    # With the words already in place. Brackets have no roles.
-    "propbank-ewt": [
-        Corpus(files=tuple(f"ewt-{split}.{end}" for split in SPLITS), format=format, config="constituents")
-        for format, end in (("propbank", "gold_conll"), ("brackets", "ptb"))
-    ],
-    # A folder for each of the two corpora that it joins.
-    "ewt": [
-        replace(
-            EWT,
-            files=tuple(f"ud-english-ewt/{name}" for name in EWT.files),
-            skeletons="propbank-ewt/skeletons",
-            remotes=(
-                *(replace(remote, name=f"ud-english-ewt/{remote.name}") for remote in EWT.remotes[:-1]),
-                replace(EWT.remotes[-1], name="propbank-ewt/skeletons"),
-            ),
-        )
-    ],
-}

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 from . import ASSETS
-from .corpora import CORPORA, OTHER_LAYOUTS, SAMPLE, Corpus
+from .corpora import CORPORA, SAMPLE, Corpus
 from .download import PACKED, DownloadError, fetch
 
 
@@ -45,13 +45,12 @@ def missing(corpus: Corpus, folder: Path) -> list[Path]:
 
 
 def _in_source(name: str, source: Path) -> tuple[Corpus, Path]:
-    for folder in (source, source / name):
-        for corpus in (*OTHER_LAYOUTS.get(name, ()), CORPORA[name]):
-            if missing(corpus, folder):
-                continue
-            for remote in corpus.remotes:
-                if not remote.matches(folder):
-                    message = f"{folder / remote.name} differs from the pinned release, so scores may too."
-                    warnings.warn(message, stacklevel=2)
-            return corpus, folder
-    raise SourceError(f"Cannot find {', '.join(map(str, missing(CORPORA[name], source)))}.")
+    corpus = CORPORA[name]
+    folder = next((folder for folder in (source, source / name) if not missing(corpus, folder)), None)
+    if folder is None:
+        raise SourceError(f"Cannot find {', '.join(map(str, missing(corpus, source)))}.")
+    for remote in corpus.remotes:
+        if not remote.matches(folder):
+            message = f"{folder / remote.name} differs from the pinned release, so scores may too."
+            warnings.warn(message, stacklevel=2)
+    return corpus, folder

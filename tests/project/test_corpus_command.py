@@ -47,13 +47,13 @@ def test_ewt_keeps_every_sentence_and_adds_the_trees_that_fit(tmp_path):
         "1\tOwls\towl\tNOUN\tNNS\tNumber=Plur\t2\tnsubj\t_\t_\n2\thoot\thoot\tVERB\tVBP\t_\t0\troot\t_\t_\n"
     )
     second = "1\tHush\thush\tINTJ\tUH\t_\t0\troot\t_\t_\n"
-    (tmp_path / "ud-english-ewt").mkdir()
+    (tmp_path / "ewt").mkdir()
     for name in CORPORA["ewt"].files:
-        (tmp_path / "ud-english-ewt" / name).write_text(f"# newdoc id = email-a\n{second}\n{first}\n")
+        (tmp_path / "ewt" / name).write_text(f"# newdoc id = email-a\n{second}\n{first}\n")
     rows = "{0} 0 0 [WORD] NNS (TOP(S(NP*) - -\n{0} 0 1 [WORD] VBP (VP*))) - -\n\n".format(
         "ewt/email/00/a.xml"
     )
-    pack(tmp_path / "propbank-ewt/skeletons.tar.gz", {"data/google/ewt/email/00/a.xml.gold_skel": rows * 2})
+    pack(tmp_path / "ewt/skeletons.tar.gz", {"data/google/ewt/email/00/a.xml.gold_skel": rows * 2})
     assert "left out" not in run("ewt", tmp_path / "out", "--source", tmp_path)
     (doc,) = read(tmp_path / "out", "dev")
     assert [(token.lemma_, token.head.i) for token in doc] == [("hush", 0), ("owl", 2), ("hoot", 2)]

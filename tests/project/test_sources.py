@@ -56,12 +56,6 @@ def test_a_folder_replaces_the_download_and_other_content_gets_a_warning(server)
     assert server.requests == []
 
 
-def test_joined_trees_stand_in_for_skeletons():
-    folder = make_folder("trees", ["ewt-train.ptb", "ewt-dev.ptb", "ewt-test.ptb"])
-    corpus, _ = locate("propbank-ewt", Path(folder), DOWNLOADS)
-    assert (corpus.format, corpus.config) == ("brackets", "constituents")
-
-
 def test_own_files_get_the_config_of_their_format(capsys):
     corpus = own_files(train="mine/a", dev="mine/b", test="", format="brackets")
     assert [Path(name) for name in corpus.files] == [Path("mine/a"), Path("mine/b"), Path("mine/b")]
