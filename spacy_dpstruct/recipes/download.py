@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPException, HTTPResponse
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from urllib.request import urlopen
 
 from ..files import replacing
@@ -127,10 +127,20 @@ def unpacked(folder: Path, scratch: Path) -> Path:
     packed = folder.with_name(folder.name + PACKED)
     try:
         with tarfile.open(packed) as archive:
-            archive.extractall(scratch / folder.name, filter="data")
-    except (EOFError, tarfile.TarError) as error:
+            _write_folder(dict(_plain_files(archive)), scratch / folder.name)
+    except (EOFError, KeyError, tarfile.TarError) as error:
         raise ValueError(f"{packed} cannot be unpacked: {error}") from error
     return scratch / folder.name
+
+
+def _plain_files(archive: tarfile.TarFile) -> Iterator[tuple[str, bytes]]:
+    """Yield each file's name and content. `extractall` is safe only with a filter, new in Python 3.11.4."""
+    for member in archive:
+        path = PureWindowsPath(member.name)  # which knows both kinds of slash, and drives
+        if path.anchor or ".." in path.parts:
+            raise tarfile.TarError(f"{member.name} lies outside the archive's folder")
+        if file := archive.extractfile(member):  # a link gives the content of the member that it names
+            yield member.name, file.read()
 
 
 def tree_digest(files: Mapping[str, bytes]) -> str:

@@ -126,3 +126,15 @@ def test_a_failed_transfer_names_the_address_and_leaves_nothing(server, tmp_path
     with pytest.raises(DownloadError, match=r"Could not download http://127\.0\.0\.1.*abc123"):
         fetch(remote, tmp_path)
     assert contents(tmp_path) == {}
+
+
+def test_unpacking_needs_no_extraction_filter_and_stays_in_its_folder(tmp_path, monkeypatch):
+    monkeypatch.delattr(tarfile.TarFile, "extractall")  # without `filter` before Python 3.11.4
+    (tmp_path / "good.tar.gz").write_bytes(archive(SKELETONS))
+    assert set(SKELETONS.values()) <= set(
+        contents(unpacked(tmp_path / "good", tmp_path / "scratch")).values()
+    )
+    (tmp_path / "bad.tar.gz").write_bytes(archive({"../../../../outside.skel": b"first\n"}))
+    with pytest.raises(ValueError, match="lies outside"):
+        unpacked(tmp_path / "bad", tmp_path / "scratch")
+    assert not list(tmp_path.rglob("outside.skel"))
