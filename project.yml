@@ -78,11 +78,11 @@ commands:
     help: Train stock spaCy and our config on a treebank or an entity corpus, and print them side by side
     deps: [corpus/train.spacy]
     script:
-      - python -m scripts.compare corpus training/benchmark
+      - python -m benchmarks.training.compare corpus training/benchmark
 
   - name: table
     help: Train and score the models of a table in docs/models.md, and print it
     script:
       - >-
-        python -m scripts.tables ${vars.table} --rows "${vars.rows}" --folder "${vars.folder}"
+        python -m benchmarks.training.tables ${vars.table} --rows "${vars.rows}" --folder "${vars.folder}"
         --vectors "${vars.vectors}"

@@ -1,1 +1,1 @@
-"""The steps of project.yml. Each runs from the project's folder as `python -m scripts.NAME`."""
+"""The steps of project.yml's workflow. Each runs from the project's folder as `python -m scripts.NAME`."""

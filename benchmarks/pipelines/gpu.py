@@ -13,7 +13,7 @@ from spacy.training import Example, minibatch_by_words
 from thinc.api import use_ops
 
 from benchmarks.decoders.measure import print_table
-from scripts.measure import SENTENCE, accuracy, load, on_gold, read_paragraphs, seconds
+from benchmarks.training.measure import SENTENCE, accuracy, load, on_gold, read_paragraphs, seconds
 
 SCORES = "tag_acc", "dep_las", "ents_f"
 BATCH_WORDS = 600, 5000

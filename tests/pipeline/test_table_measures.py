@@ -1,6 +1,6 @@
 """What the project's `table` command measures in a process of its own."""
 
-from scripts import measure
+from benchmarks.training import measure
 from spacy_dpstruct.evaluation.pipelines import evaluate
 
 

@@ -22,10 +22,10 @@ def run(module: str, *arguments: object, threads: int = 1, stdout: Any = None) -
 
 
 def train(config: Path, corpus: Path, output: Path, options: Mapping[str, object]) -> None:
-    """options: overrides of the config, and `score` if wanted. See scripts/timed_training.py."""
+    """options: overrides of the config, and `score` if wanted. See benchmarks/training/timed_training.py."""
     paths = {f"paths.{split}": corpus / f"{split}.spacy" for split in ("train", "dev")}
     words = [word for key, value in (paths | dict(options)).items() for word in (f"--{key}", value)]
-    run("scripts.timed_training", config, output, *words)
+    run("benchmarks.training.timed_training", config, output, *words)
 
 
 def training_record(output: Path) -> dict[str, Any] | None:
@@ -35,8 +35,10 @@ def training_record(output: Path) -> dict[str, Any] | None:
 
 
 def measure(what: str, *paths: Path, threads: int = 1) -> Any:
-    """See scripts/measure.py."""
-    return json.loads(run("scripts.measure", what, *paths, threads=threads, stdout=subprocess.PIPE))
+    """See benchmarks/training/measure.py."""
+    return json.loads(
+        run("benchmarks.training.measure", what, *paths, threads=threads, stdout=subprocess.PIPE)
+    )
 
 
 def write_stock_config(path: Path, lang: str, pipeline: str, *, batch_words: int | None = None) -> Path:

@@ -1,7 +1,7 @@
 """Measure saved pipelines in this process, and print the figures as JSON.
 
-python -m scripts.measure alone|stock MODEL DATA
-python -m scripts.measure speeds|all_speeds MODEL DATA [MODEL DATA]...
+python -m benchmarks.training.measure alone|stock MODEL DATA
+python -m benchmarks.training.measure speeds|all_speeds MODEL DATA [MODEL DATA]...
 """
 
 import json

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import typer
 
+from scripts.convert import DEFAULTS, OUTPUT, convert
 from spacy_dpstruct.recipes.configs import find_config
 
-from .convert import DEFAULTS, OUTPUT, convert
 from .experiments import TABLES, TIMED, Experiment
 from .runs import measure, run, train, training_record, write_stock_config
 
