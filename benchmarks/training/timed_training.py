@@ -1,6 +1,6 @@
 """Train one pipeline as `spacy train` does, and write its CPU time and dev scores to OUTPUT/training.json.
 
-python -m benchmarks.training.timed_training CONFIG OUTPUT [--score KEY] [--paths.train FILE] [other overrides]
+python -m benchmarks.training.timed_training CONFIG OUTPUT [--score KEY] [overrides such as --paths.train]
 """
 
 import argparse
