@@ -5,7 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Model = Annotated[str, Argument(metavar="MODEL", help="A pipeline's folder or package name.")]
+from .pipelines import checked_model
+
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="A pipeline's folder or package name.", callback=checked_model)
+]
 Data = Annotated[Path, Argument(metavar="DATA", help="A .spacy file, or a folder of them.")]
 GoldWords = Annotated[bool, Option("--gold-words", help="Use the corpus's tokens, not the tokenizer's.")]
 GoldSentences = Annotated[

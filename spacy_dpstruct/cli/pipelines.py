@@ -8,13 +8,29 @@ from spacy.util import get_package_path, is_package, load_config, load_meta
 from ..files import replacing
 
 
+def checked_model(model: str) -> str:
+    """Return MODEL in a form that `spacy.load` takes rightly.
+
+    It takes any installed package before a folder of that name, even a package such as `build`.
+    """
+    if is_package(model) and _is_pipeline(Path(model)) and _packaged(model) is None:
+        return str(Path(model).absolute())
+    return model
+
+
 def pipeline_folder(model: str) -> Path | None:
     """Return the folder with the files of MODEL, an installed package or a folder, or else None."""
-    folder = Path(model)
-    if is_package(model):  # as in `spacy.load`, a package comes first
-        folder = get_package_path(model.replace("-", "_"))
-        if (folder / "meta.json").is_file() and not _is_pipeline(folder):
-            folder /= "{lang}_{name}-{version}".format_map(load_meta(folder / "meta.json"))
+    packaged = _packaged(model) if is_package(model) else None
+    return packaged or (Path(model) if _is_pipeline(Path(model)) else None)
+
+
+def _packaged(name: str) -> Path | None:
+    try:
+        folder = get_package_path(name)
+    except ImportError:  # a distribution need not have a module of its name
+        return None
+    if (folder / "meta.json").is_file() and not _is_pipeline(folder):  # as `spacy package` lays it out
+        folder /= "{lang}_{name}-{version}".format_map(load_meta(folder / "meta.json"))
     return folder if _is_pipeline(folder) else None
 
 
