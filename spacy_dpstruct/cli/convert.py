@@ -73,6 +73,12 @@ def convert(
     offsets: Annotated[
         str | None, Option(help="For jsonl: characters or utf16. By default, whichever fits the words.")
     ] = None,
+    outside: Annotated[
+        str | None, Option(metavar="TAG", help="The tag of words outside all spans, if it is not O.")
+    ] = None,
+    as_is: Annotated[
+        bool, Option("--as-is", help="Only warn of a reading that seems impossible to have been meant.")
+    ] = False,
 ) -> None:
     """Convert a corpus to a .spacy file for training or evaluation."""
     from ..formats import read_corpus
@@ -109,6 +115,8 @@ def convert(
             spans_field=spans_field,
             tag_names=tag_names,
             offsets=offsets,
+            outside=outside,
+            as_is=as_is,
             summary=summary,
         )
         corpus = DocBin(store_user_data=True, docs=progress(docs, "Reading", unit=" Docs"))

@@ -1,11 +1,12 @@
 """Signs that a corpus which was read without an error is not what its author meant."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from spacy.tokens import Span
 
 from ..trees.storage import TREE_KEY
+from .source import Source
 from .summary import Summary
 from .table import Format
 
@@ -18,45 +19,47 @@ _AFFIXES = [
 ]
 
 
-def doubts(summary: Summary, row: Format, expects_spans: bool) -> Iterator[str]:
-    """expects_spans: whether the options ask for spans, even if every word's tag turned out unknown."""
+def check_corpus(source: Source, summary: Summary, row: Format, expects_spans: bool) -> None:
+    """Refuse a corpus whose words or trees cannot have been meant, and warn of one that is only unusual.
+
+    expects_spans: whether the options ask for spans, even if every word's tag turned out unknown.
+    """
     layers = {name: counts for name, counts in summary.spans.items() if name != "roles"}
     if (layers or expects_spans) and not any(layers.values()):
-        yield f"there are no spans at all{row.span_advice}"
+        source.note(None, f"there are no spans at all{row.span_advice}")
     if summary.longest > _LONGEST_SENTENCE:
-        yield f"one sentence has {summary.longest:,} words{row.sentence_advice}"
+        source.note(None, f"one sentence has {summary.longest:,} words{row.sentence_advice}")
     if "strip" in row.read_options and not summary.undivided:
-        yield from _affixes([token.text for sentence in summary.sample for token in sentence[:100]])
+        _check_affixes(source, [token.text for sentence in summary.sample for token in sentence[:100]])
     if "columns" in row.read_options:
-        yield from _sentence_ids([sentence[0].text for sentence in summary.sample])
-    yield from _wrapper([sentence for sentence in summary.sample if TREE_KEY in sentence.doc.spans])
+        _check_sentence_ids(source, [sentence[0].text for sentence in summary.sample])
+    _check_wrapper(source, [sentence for sentence in summary.sample if TREE_KEY in sentence.doc.spans])
 
 
-def _affixes(words: Sequence[str]) -> Iterator[str]:
+def _check_affixes(source: Source, words: Sequence[str]) -> None:
     for description, pattern, remover in _AFFIXES:
         matches = [match for match in map(pattern.fullmatch, words) if match]
         if len(matches) >= max(3, 0.9 * len(words)):
-            yield (
-                f"nearly every word {description}, as {matches[0][0]!r} does; --strip='{remover}' "
-                "keeps the word alone"
-            )
+            cause = f"nearly every word {description}, as {matches[0][0]!r} does"
+            source.refuse(None, f"{cause}; --strip='{remover}' keeps the word alone")
             return
 
 
-def _sentence_ids(firsts: Sequence[str]) -> Iterator[str]:
+def _check_sentence_ids(source: Source, firsts: Sequence[str]) -> None:
     if len(set(firsts)) < len(firsts) or not all(re.search(r"\d", word) for word in firsts):
         return
     shapes = sorted({re.sub(r"\d+", r"\\d+", re.escape(word)) for word in firsts})
     if 0 < 2 * len(shapes) <= len(firsts):
-        # Plain numbers are words too, so no pattern tells their lines apart.
-        advice = (
-            "" if r"\d+" in shapes else f"; --skip-lines '^({'|'.join(shapes)})\\s' leaves those lines out"
-        )
-        yield f"every sentence starts with what looks like an id, such as {firsts[0]!r}{advice}"
+        cause = f"every sentence starts with what looks like an id, such as {firsts[0]!r}"
+        # A list's numbers and years are words too, so only an id that starts otherwise is beyond doubt.
+        if any(word[0].isdigit() for word in firsts):
+            source.note(None, cause)
+        else:
+            source.refuse(None, f"{cause}; --skip-lines '^({'|'.join(shapes)})\\s' leaves those lines out")
 
 
-def _wrapper(sentences: Sequence[Span]) -> Iterator[str]:
-    """One label that is over every tree and nowhere else, and is named like a wrapper or acts as one."""
+def _check_wrapper(source: Source, sentences: Sequence[Span]) -> None:
+    """Refuse a label that is over every tree and nowhere else, if it is named like a wrapper or is one."""
     tops, inner, unary = set(), set(), 0
     for sentence in sentences:
         group = sentence.doc.spans[TREE_KEY]
@@ -71,7 +74,5 @@ def _wrapper(sentences: Sequence[Span]) -> Iterator[str]:
         return
     (label,) = tops
     if re.search("(?i)root|top|^S1$", label) or (label != "S" and unary >= max(2, 0.9 * len(sentences))):
-        yield (
-            f"the label {label} is over every tree, and would count as a bracket in every score; "
-            f"--drop-labels {label} leaves it out"
-        )
+        cause = f"the label {label} is over every tree, and would count as a bracket in every score"
+        source.refuse(None, f"{cause}; --drop-labels {label} leaves it out")

@@ -60,6 +60,7 @@ class Layout:
 
     def __init__(self, path: Path, lines: Sequence[Line], names: Sequence[str] | None) -> None:
         self.path, self.is_named = path, names is not None
+        self._ignores_rest = list(names or ())[-2:] == ["_", REST]
         lines = [line for line in lines if not _DOCSTART.match(line[1]) and not _METADATA.match(line[1])]
         plain = [line for line in lines if not line[1].lstrip().startswith("#")]
         sample = plain or [line for line in lines if "\t" in line[1]]
@@ -75,6 +76,8 @@ class Layout:
                 cause = "expected a word, a tab or spaces, and a span tag; for words alone, --columns word"
                 raise CorpusError(path, sample[0][0], cause)
             names = ["word", *["_"] * (self.width - 2), "ents"]
+        elif list(names[-2:]) == ["_", REST]:
+            names = names[:-2]
         elif names[-1] == REST:
             names = [*names[:-1], *[names[-2]] * (self.width + 1 - len(names))]
         if len(names) > self.width and self._has_tabs:  # a column may be empty on most lines
@@ -87,6 +90,10 @@ class Layout:
         self.names = names
         self.span_columns = [index for index, name in enumerate(names) if name == "ents" or group_key(name)]
         self._last_values = {_split(text)[-1] for _, text in plain}
+
+    def is_declined(self, index: int) -> bool:
+        """Whether --columns says, with `_`, that this unread column is to be left out."""
+        return self.is_named and (index < len(self.names) or self._ignores_rest)
 
     def blocks(self, paragraphs: Sequence[Sequence[Line]]) -> Iterator[Block]:
         block = Block()

@@ -14,6 +14,7 @@ from .source import CorpusError, Source
 from .span_tags import OUTSIDE, decode_tags, encode_tags, is_entity_layer, is_span_tag, span_labels
 
 _WORD_HEADINGS = re.compile(r"(?i)(?:word|token|tok|form|text)s?")
+_TAG_HEADINGS = re.compile(r"(?i)(?:\w+_)?(?:tag|[ux]?pos|label|ner?|entit(?:y|ie)|lemma|iob|bio)s?")
 _NO_SPACE = re.compile(r"\b(?:SpaceAfter=No|NoSpaceAfter)\b")
 _SENTENCE_END = "EndOfSentence"
 
@@ -71,7 +72,10 @@ def _check_header(source: Source, blocks: Sequence[Block], layout: Layout) -> No
     cause = f"looks like a header ({' '.join(first[:3])}); --header leaves it out"
     if any(span_labels(_cells(blocks, index)[1:]) for index in layout.span_columns):
         raise CorpusError(source.path, number, f"this line {cause}")
-    source.note(None, f"line {number} is read as a word, but {cause}")
+    if any(map(_TAG_HEADINGS.fullmatch, first)):
+        source.refuse(number, f"this line {cause}")
+    else:
+        source.note(None, f"line {number} is read as a word, but {cause}")
 
 
 def _check_words(path: Path, blocks: Sequence[Block], layout: Layout) -> None:
@@ -100,34 +104,37 @@ def _sentence_ids(cells: Sequence[str]) -> list[str]:
 
 
 def _check_unread(source: Source, blocks: Sequence[Block], layout: Layout) -> None:
-    """Warns of columns that look like annotation, and suggests the --columns that reads them."""
+    """Refuse unread columns that hold spans or mark sentences, and name the --columns that reads them."""
     width = max(len(fields) for block in blocks for _, fields in block.rows)
     names = [*layout.names, *["_"] * (width - len(layout.names))]
     layers, empty_layers = [], []
     for index in (index for index, name in enumerate(names) if name == "_"):
         cells = _cells(blocks, index)
-        is_declined = layout.is_named and index < len(layout.names)
+        is_declined = layout.is_declined(index)
         ids = _sentence_ids(cells)
         if not is_declined and is_entity_layer(cells):
             layers.append(index)
         elif "sent" not in names and len(set(ids)) == len(ids) > len(blocks):
             advice = _advise(layout.names, {index: "sent"})
-            source.note(None, f"column {index + 1} numbers the sentences, but is not read; {advice} reads it")
+            # Between empty lines, a column that --columns leaves out may count lines or pages.
+            report = source.note if is_declined and len(blocks) > 1 else source.refuse
+            report(None, f"column {index + 1} numbers the sentences, but is not read; {advice} reads it")
         elif not is_declined and any(_SENTENCE_END in cell for cell in cells):
             advice = _advise(layout.names, {index: "misc"})
-            source.note(None, f"column {index + 1} marks sentence ends, but is not read; {advice} reads it")
+            source.refuse(None, f"column {index + 1} marks sentence ends, but is not read; {advice} reads it")
         elif len(set(cells)) > 1:
             source.note_unread(f"column {index + 1}", filter(None, cells))
         elif cells[0] == OUTSIDE and not is_declined:
             empty_layers.append(index)  # in other files of the corpus it may have spans
-    if layers:
-        advice = _advise(layout.names, dict.fromkeys([*layers, *empty_layers, *layout.span_columns], "spans"))
+    if layers and not source.options.without_gold:
+        alone = _advise(layout.names, {}) + f",_{REST}" * (width > len(layout.names))
+        both = _advise(layout.names, dict.fromkeys([*layers, *empty_layers, *layout.span_columns], "spans"))
         places = " and ".join(f"column {index + 1}" for index in layers)
-        source.note(
-            None,
-            f"the span tags in {places} are not read; {advice} reads the layers into one span group, "
-            "and _ for a column leaves it out",
-        )
+        cause = f"the span tags in {places} are not read; {alone} leaves them out"
+        if layout.span_columns:
+            source.refuse(None, f"{cause}, and {both} reads all layers into one span group")
+        else:
+            source.note(None, f"{cause}, and {both} reads them")
 
 
 def _advise(names: Sequence[str], changes: dict[int, str]) -> str:
@@ -150,7 +157,7 @@ def _divide(source: Source, block: Block, layout: Layout) -> Iterator[Block]:
         current, has_ended = given or current, misc is not None and _SENTENCE_END in fields[misc]
         if fields[word or 0]:
             part.rows.append((number, fields))
-        elif all(fields[index] == OUTSIDE for index in layout.span_columns):
+        elif all(fields[index] in (OUTSIDE, source.options.outside) for index in layout.span_columns):
             source.note(number, "left out because the word is missing")
         else:
             raise CorpusError(source.path, number, "the word is missing")

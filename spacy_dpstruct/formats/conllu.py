@@ -243,11 +243,15 @@ def _read_misc(source: Source, blocks: Sequence[Block], sentences: Sequence[Sent
     keys = ENTITY_KEYS if key is None else (key,)
     _read_entities(source, blocks, sentences, keys)
     unread = [name for name in values if name not in keys and is_entity_layer(values[name])]
+    if unread and source.options.spans_field is None and not without_gold:
+        cause = f"the span tags under {unread[0]}= are not read"
+        advice = f"--spans-field '{unread[0]}' reads them"
+        if read := [name for name in keys if name in values]:
+            source.refuse(None, f"{cause}; --spans-field '{read[0]}' leaves them out, and {advice} instead")
+        else:  # the entities stay unknown, and the tags travel with the Doc
+            source.note(None, f"{cause}; {advice}")
     for name in values:
-        if name in unread and not without_gold:
-            cause = f"the span tags under {name}= in MISC are not read; --spans-field '{name}' reads them"
-            source.note(None, cause)
-        elif name not in keys and name not in unread:
+        if name not in keys:
             source.note_unread(f"{name}= in MISC", values[name])
     for record in filter(None, (sentence.conllu for sentence in sentences)):
         if key is not None:
@@ -273,7 +277,7 @@ def _read_entities(
     if not given:
         return
     # Some files tag only the entities. In one that writes O, a word without a tag was not annotated.
-    silence = UNKNOWN if OUTSIDE in given else OUTSIDE
+    silence = UNKNOWN if given & {OUTSIDE, source.options.outside} else OUTSIDE
     filled: list[list[Line]] = [
         [(line, silence if tag is None else tag) for line, tag in tags] for tags in tagged
     ]

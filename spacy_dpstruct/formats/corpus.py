@@ -9,14 +9,14 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from .checks import doubts
+from .checks import check_corpus
 from .column_layout import group_key, parse_columns
 from .jsonl import UNITS
 from .options import Options, split_list
 from .passages import Passage, passage_docs
 from .propbank import join_skeletons
 from .sentence import Sentence
-from .source import CorpusError, Source, list_files
+from .source import Source, list_files
 from .summary import Summary
 from .table import FORMATS, WRITERS, Format, Unit, check_format
 from .to_docs import build_doc, group_sentences
@@ -52,7 +52,8 @@ def read_corpus(
     asks_for_spans = "columns" in row.read_options and any(
         each == "ents" or group_key(each) for each in names
     )
-    return _checked(Path(path), row, docs, summary, asks_for_spans and not options.without_gold)
+    whole = Source(Path(path), encoding, summary.notes, options)
+    return _checked(whole, row, docs, summary, asks_for_spans and not options.without_gold)
 
 
 def format_corpus(docs: Iterable[Doc], format: str, **given: Any) -> str:
@@ -82,11 +83,8 @@ def _read_file(source: Source, reader: Callable[[Source], Iterable[Unit]]) -> It
             quotes |= {'"', _CSV_QUOTE}.intersection(unit.words)
         yield unit
     if quotes == {_CSV_QUOTE}:
-        source.note(
-            None,
-            f"the word {_CSV_QUOTE} is read as it stands, but looks like a quotation mark that a "
-            "spreadsheet has quoted; if so, save the file without quoting",
-        )
+        cause = f"the word {_CSV_QUOTE} looks like a quotation mark that a spreadsheet has quoted"
+        source.refuse(None, f"{cause}; save the file without quoting")
 
 
 def _edit(unit: Unit, options: Options) -> Unit:
@@ -114,13 +112,13 @@ def _build_docs(nlp: Language, units: Iterable[Any], options: Options) -> Iterat
 
 
 def _checked(
-    path: Path, row: Format, docs: Iterable[Doc], summary: Summary, expects_spans: bool
+    source: Source, row: Format, docs: Iterable[Doc], summary: Summary, expects_spans: bool
 ) -> Iterator[Doc]:
     for doc in docs:
         summary.add(doc)
         yield doc
-    for doubt in doubts(summary, row, expects_spans) if summary.docs else ():
-        summary.notes.add(path, None, doubt)
+    if summary.docs:
+        check_corpus(source, summary, row, expects_spans)
     summary.notes.warn()
     if not summary.docs:
-        raise CorpusError(path, None, "there are no sentences to read")
+        raise source.error(None, "there are no sentences to read")

@@ -30,7 +30,7 @@ def read_jsonl(source: Source) -> Iterator[Passage | Sentence]:
         for note in record.notes:
             source.note(number, note)
         if not record.is_left_out and record.words != []:
-            _check_unread(source, record)
+            _check_unread(source, number, record)
             records.append((number, record))
     units = options.offsets or _find_units(source, [record for _, record in records])
     layers = _read_tags(source, records)
@@ -94,15 +94,19 @@ def _check_encodable(text: str) -> None:
         raise ValueError(f"half of a surrogate pair, {text[error.start]!r}, is not a character") from None
 
 
-def _check_unread(source: Source, record: Record) -> None:
+def _check_unread(source: Source, number: int, record: Record) -> None:
     for name in record.unread:
         source.note_unread(name)
     for key, value in record.fields.items():
         if not value or not isinstance(value, list):
             continue
-        is_tags = all(isinstance(tag, str) for tag in value) and is_entity_layer(value)
-        if holds_spans(value) or is_tags:
-            source.note(None, f'the spans in "{key}" are not read; --spans-field {key} reads them instead')
+        is_tags = len(value) == len(record.words or ()) and all(isinstance(tag, str) for tag in value)
+        is_layer = holds_spans(value) or (is_tags and is_entity_layer(value))
+        if is_layer and source.options.spans_field is None and not source.options.without_gold:
+            source.refuse(
+                number,
+                f'the spans in "{key}" are not read; name the field to read, as in --spans-field {key}',
+            )
         else:
             source.note_unread(f'"{key}"')
 

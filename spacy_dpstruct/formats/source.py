@@ -101,9 +101,15 @@ class Source:
         self.notes.add(self.path, line, cause, unit=self.unit, example=example and f", {example}")
 
     def error(self, line: int | None, cause: str) -> CorpusError:
-        if self.unit == "line":
+        if self.unit == "line" or line is None:
             return CorpusError(self.path, line, cause)
         return CorpusError(self.path, None, f"{self.unit} {line}: {cause}")
+
+    def refuse(self, line: int | None, cause: str) -> None:
+        """Refuse a reading that is possible but cannot have been meant. Under --as-is, only warn of it."""
+        if not self.options.as_is:
+            raise self.error(line, f"this cannot have been meant (--as-is reads it all the same): {cause}")
+        self.note(None, cause)
 
     @contextmanager
     def at(self, line: int) -> Iterator[None]:

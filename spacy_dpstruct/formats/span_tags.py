@@ -1,6 +1,7 @@
 """Span tags in any scheme (IO, IOB1, IOB2, BIOES, BMES, BILUO) to spans, and spans to IOB2."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from itertools import pairwise
@@ -13,6 +14,8 @@ OUTSIDE = "O"
 DEFAULT_LABEL = "ENTITY"
 
 _UNKNOWNS = (UNKNOWN, "_", "-")  # the last is spaCy's own
+_OTHER_OUTSIDES = ("_", "-", "0", "o", "*", "")
+_STRAY = 50  # O is a stray tag where another mark for "outside" is more than so many times as common
 _UNTYPED = frozenset("BIMELSU")
 _PREFIXED = re.compile(r"([BIMELSU])[-_](\S.*)", re.IGNORECASE)
 _SEVERAL = re.compile(r"[,|;+# ](?:[BIMELSU]-|O$)")
@@ -53,12 +56,18 @@ def _is_untyped(distinct: Set[str]) -> bool:
 
 def decode_tags(source: Source, sentences: Sequence[Sequence[Line]], advice: str = "") -> list[SpanLayer]:
     """Return the spans of each sentence of a file, from each word's line number and tag."""
-    distinct = {text for sentence in sentences for _, text in sentence}
+    counts = Counter(text for sentence in sentences for _, text in sentence)
+    outside = source.options.outside
+    if outside is None and not source.options.without_gold:
+        _check_outside(source, sentences, counts)
+    distinct = {OUTSIDE if text == outside else text for text in counts}
     # Labels without prefixes are IO tags only beside O: otherwise this is some other column, such as POS.
     is_bare = OUTSIDE in distinct and not any(map(_PREFIXED.fullmatch, distinct))
     parsed = {text: _parse(text, is_bare) for text in distinct}
     if _is_untyped(distinct):
         parsed |= {text: (text, source.options.label or DEFAULT_LABEL) for text in _UNTYPED}
+    if outside is not None:
+        parsed[outside] = OUTSIDE, ""
     rows = []
     for sentence in sentences:
         row = []
@@ -76,6 +85,24 @@ def decode_tags(source: Source, sentences: Sequence[Sequence[Line]], advice: str
         for (_, previous), (prefix, current) in pairwise([(OUTSIDE, ""), *row])
     )
     return [_decode(row, marks_starts) for row in rows]
+
+
+def _check_outside(source: Source, sentences: Sequence[Sequence[Line]], counts: Counter[str]) -> None:
+    """Refuse a file in which another mark has the place of O. A stray O among them does not excuse it."""
+    marks = [text for text, _ in counts.most_common() if text in _OTHER_OUTSIDES]
+    if not marks or _STRAY * counts[OUTSIDE] >= counts[marks[0]]:
+        return
+    mark = marks[0]
+    # With O added, labels without prefixes count as span tags.
+    others = counts - Counter({mark: counts[mark]}) + Counter({OUTSIDE: counts.total()})
+    if not span_labels(others.elements()):
+        return
+    line = next(line for sentence in sentences for line, text in sentence if text == mark)
+    found = f"{counts[mark]:,} word(s) have the tag {mark!r} and {counts[OUTSIDE] or 'none'} have O"
+    advice = f"--outside {shlex.quote(mark)} reads it as outside all spans"
+    if mark not in _UNKNOWNS:
+        raise source.error(line, f"{found}; {advice}")
+    source.refuse(line, f"{found}, but {mark!r} means unknown, so a model would tag every word; {advice}")
 
 
 def spread_tag(text: str, n_words: int) -> list[str]:

@@ -57,8 +57,8 @@ def test_file_of_another_format_is_refused(read, given, format):
         read(CLEAN[given], format)
 
 
-def test_spreadsheet_quoting_is_pointed_out(read):
-    with pytest.warns(UserWarning, match="spreadsheet"):
+def test_spreadsheet_quoting_is_refused(read):
+    with pytest.raises(CorpusError, match="spreadsheet"):
         read('""""\tO\nOwls\tO\n', "columns")
 
 
