@@ -238,6 +238,11 @@ def _read_misc(source: Source, blocks: Sequence[Block], sentences: Sequence[Sent
                     values[name].append(value)
     if key is None and values.keys().isdisjoint(ENTITY_KEYS):
         key = next((name for name in ("NE", "ne", BARE) if _are_tags(values.get(name, []))), None)
+        if key is None:  # a column of CoNLL-U Plus, or such a column after its export
+            added = {name for block in blocks for name in block.added_keys}
+            own = [name for name in values if name in added or ":" in name]
+            layers = [name for name in own if is_entity_layer(values[name])]
+            key = next(iter(layers or [name for name in own if set(values[name]) == {OUTSIDE}]), None)
     elif key is not None and key not in values:
         raise CorpusError(source.path, None, f"no word has {key}= in MISC, which --spans-field names")
     keys = ENTITY_KEYS if key is None else (key,)

@@ -1,7 +1,7 @@
 """The lines of a CoNLL-U file, divided into sentences and checked for shape."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 from pathlib import Path
@@ -16,6 +16,8 @@ BARE = ""  # the key of an item in MISC that is only a tag
 UNKNOWN_SPACES, NO_FINAL_SPACE = "# spaces = unknown", "# spaces = none at the end"
 TREE_COMMENT = re.compile(r"#\s*constituency\s*=")
 
+_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_DECLARATION = re.compile(r"\s*#\s*global\.columns\s*=(.*)")  # CoNLL-U Plus
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _SPACE_FOR_BAR = re.compile(r"(?<=SpaceAfter=No) +(?=[^|])| (?=(?:SpaceAfter|NER|ner|NE|name)=)")
 _EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
@@ -70,6 +72,8 @@ class Block:
     others: list[tuple[int, Row]] = field(default_factory=list)
     multiwords: dict[int, tuple[int, Row]] = field(default_factory=dict)  # first word: end, row
 
+    added_keys: Sequence[str] = ()  # the columns of CoNLL-U Plus that were moved into MISC
+
     def tokens(self) -> Iterator[tuple[Row, list[Row]]]:
         """Each token of the written text, with its words."""
         start = 0
@@ -80,15 +84,19 @@ class Block:
 
 
 def read_rows(source: Source) -> Iterator[Block]:
-    path, block = source.path, Block()
+    path, block, columns = source.path, Block(), _COLUMNS
     for lines in source.blocks():
         covered = 0
         for number, text in lines:
-            if text.lstrip().startswith("#"):
+            if match := _DECLARATION.match(text):
+                columns = _read_declaration(source, number, match[1])
+                continue
+            is_word = columns[0] != "ID" and text.rstrip().count("\t") == len(columns) - 1 > 0
+            if text.lstrip().startswith("#") and not is_word:
                 block.comments.append((number, text.strip(" \t")))
                 continue
-            row = _parse_row(path, number, text)
             count = len(block.words)
+            row = _parse_row(path, number, text, columns, count + 1)
             if row.id == str(count + 1):
                 block.words.append(row)
                 continue
@@ -109,6 +117,7 @@ def read_rows(source: Source) -> Iterator[Block]:
             raise CorpusError(path, row.line, f"the sentence ends before the words that {row.id} belongs to")
         # Comments that stand apart go with the next sentence.
         if block.words:
+            block.added_keys = [name for name in columns if name not in _COLUMNS]
             yield block
             block = Block()
     for number, comment in block.comments:
@@ -116,22 +125,49 @@ def read_rows(source: Source) -> Iterator[Block]:
             raise CorpusError(path, number, "the file ends before this sentence's words")
 
 
-def _parse_row(path: Path, number: int, text: str) -> Row:
+def _read_declaration(source: Source, number: int, names: str) -> tuple[str, ...]:
+    columns = tuple(name.upper() if name.upper() in _COLUMNS else name for name in names.split())
+    if "FORM" not in columns or len(set(columns)) < len(columns):
+        raise source.error(
+            number, "global.columns must name FORM, which holds the words, and no column twice"
+        )
+    if "DEPREL" in columns and "HEAD" not in columns:
+        source.note_unread("DEPREL without HEAD")
+    return columns
+
+
+def _parse_row(path: Path, number: int, text: str, columns: tuple[str, ...], word_id: int) -> Row:
+    width, form = len(columns), columns.index("FORM")
     cells = text.strip(" \t").split("\t")
-    if len(cells) == 9 and text.endswith("\t"):
+    if len(cells) == width - 1 and text.endswith("\t"):
         cells.append("_")
-    if len(cells) != 10:
+    if len(cells) != width:
         by_blanks = re.findall(r"[^ \t]+", text)
-        # With tabs, a line that lacks a column could reach ten by splitting a word that holds a space.
-        if len(by_blanks) != 10 or (len(cells) == 9 and " " in cells[1].strip()):
+        # With tabs, a line that lacks a column could reach the width by splitting a word that holds a space.
+        if len(by_blanks) != width or (
+            len(cells) == width - 1 > 1 and " " in "".join(cells[form:][:1]).strip()
+        ):
             found = len(cells) if len(cells) > 1 else len(by_blanks)
+            kind = "CoNLL-U" if columns == _COLUMNS else "global.columns"
             raise CorpusError(
-                path, number, f"expected the 10 tab-separated columns of CoNLL-U, found {found}"
+                path, number, f"expected the {width} tab-separated columns of {kind}, found {found}"
             )
         cells = by_blanks
-    if not cells[1]:
+    if not cells[form]:
         raise CorpusError(path, number, "the word (FORM) is empty")
     if "" in cells or " " in text:
-        cells = [cell.strip(" ") or (cell if index == 1 else "_") for index, cell in enumerate(cells)]
+        cells = [cell.strip(" ") or (cell if index == form else "_") for index, cell in enumerate(cells)]
+    if columns != _COLUMNS:
+        cells = _usual_cells({"ID": str(word_id)} | dict(zip(columns, cells, strict=True)))
+    if " " in cells[9]:
         cells[9] = _SPACE_FOR_BAR.sub("|", cells[9])
     return Row(number, *cells)
+
+
+def _usual_cells(cells: dict[str, str]) -> list[str]:
+    """Return the ten cells of a row of CoNLL-U Plus. Each further column becomes a key of MISC."""
+    *usual, misc = (cells.pop(name, "_") for name in _COLUMNS)
+    # A star means "no annotation here", which MISC says by lacking the key. UD writes a bar in MISC as \p.
+    absent = ("*",) if usual[0].isdecimal() else ("*", "_")
+    items = [f"{name}={cell}".replace("|", "\\p") for name, cell in cells.items() if cell not in absent]
+    return [*usual, "|".join([misc] * (misc != "_") + items) or "_"]

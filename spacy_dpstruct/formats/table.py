@@ -59,7 +59,7 @@ FORMATS = {
     "conllu": Format(
         read_conllu,
         export_conllu,
-        (".conllu", ".conll", ".conllx"),
+        (".conllu", ".conllup", ".conll", ".conllx"),
         ("strip", "spans_field", "outside"),
         span_advice="; --spans-field names the key in MISC that holds the tags",
     ),

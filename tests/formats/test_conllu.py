@@ -85,6 +85,34 @@ def test_entities_in_misc(read, misc, expected):
     assert describe(read(exported, "conllu")) == describe(docs)
 
 
+@pytest.mark.parametrize("outside", ["O", "*"])
+def test_conllu_plus_is_read_by_its_declared_columns(read, outside):
+    text = "# global.columns = FORM HEAD DEPREL LEMMA X:NAME X:NOTE\n" + tabbed(
+        f"#owls 3 nsubj owl B-TOPIC a|b\nof~Bree 1 nmod _ I-TOPIC *\nfly 0 root fly {outside} *\n"
+    )
+    docs = read(text, "conllu")
+    assert [(t.text, t.head.i, t.lemma_, t.ent_iob_) for t in docs[0]] == [
+        ("#owls", 2, "owl", "B"),
+        ("of Bree", 0, "", "I"),
+        ("fly", 2, "fly", "O"),
+    ]
+    exported = format_corpus(docs, "conllu")
+    assert exported.startswith("1\t#owls\towl\t_\t_\t_\t3\tnsubj\t_\tX:NAME=B-TOPIC|X:NOTE=a\\pb\n")
+    assert describe(read(exported, "conllu")) == describe(docs)
+
+
+def test_conllu_plus_that_cannot_be_read(read, refuse):
+    refuse("# global.columns = ID X:NE\n1\tO\n", "conllu", 1, "must name FORM")
+    refuse(
+        "# global.columns = ID FORM X:NE\n1\ta\n", "conllu", 2, "3 tab-separated columns of global.columns"
+    )
+    refuse("# global.columns = ID FORM X:NE\n1\ta\tB-X\n2\tb\t_\n", "conllu", 3, "--outside _")
+    two = "# global.columns = ID FORM COARSE FINE\n1\ta\tB-X\tB-Y\n"
+    with pytest.raises(ValueError, match=r"--spans-field 'COARSE' .* --spans-field 'FINE'"):
+        read(two, "conllu")
+    assert spans(read(two, "conllu", spans_field="FINE")[0].ents) == [("a", "Y")]
+
+
 def test_entity_on_a_multiword_token(read):
     docs = read(tabbed("1-2 w1w2 _ _ _ _ _ _ _ ner=S-X\n") + sentence("_ _ _", misc="_ _ ner=S-X"), "conllu")
     assert spans(docs[0].ents) == [("w1 w2", "X"), ("w3", "X")]
