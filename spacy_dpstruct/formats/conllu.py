@@ -55,6 +55,8 @@ def read_conllu(source: Source) -> list[Sentence]:
         if has_features:
             sentence.morphs = [_read_features(path, row) for row in block.words]
         _read_heads(path, block.words, sentence)
+        if sentence.conllu is not None and any(row.deps != "_" for row in block.words):
+            sentence.conllu["arcs"] = sentence.arcs_checksum()  # of the basic tree that DEPS goes with
         _read_tree(path, block, sentence, has_tags)
         sentences.append(sentence)
     if not has_spaces:

@@ -17,6 +17,7 @@ _LINE_BREAKS = re.compile(r"[\t\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 
 _RETOKENIZED = "Doc(s) have other tokens than when converted, and lose their CoNLL-U comments and extra rows"
 _REATTACHED = "word(s) were a second root or had a head in another sentence, and now depend on the root"
+_REPARSED = "sentence(s) no longer have the file's heads, so DEPS and empty nodes are left out throughout"
 _CUT = "span(s) ran over the end of a sentence, and were cut there"
 
 
@@ -41,9 +42,27 @@ def split_docs(
         except ValueError as error:
             raise ValueError(f"Doc {number}: {error}") from None
         sentences += division.sentences
+    if "conllu" in layers:
+        changes[_REPARSED] = _drop_stale_graphs(sentences)
     for change, count in (+changes).items():
         warnings.warn(f"{count} {change}", stacklevel=2)
     return sentences
+
+
+def _drop_stale_graphs(sentences: Sequence[Sentence]) -> int:
+    """Count the sentences whose tree has changed, and if there are any, remove the enhanced graphs.
+
+    All of them go, as UD wants a graph for every sentence or for none.
+    """
+    stale = sum(
+        each.conllu is not None and each.conllu.get("arcs") not in (None, each.arcs_checksum())
+        for each in sentences
+    )
+    for sentence in sentences if stale else ():
+        if (record := sentence.conllu) is not None:
+            multiwords = [other for other in record["others"] if "-" in other[1].partition("\t")[0]]
+            sentence.conllu = record | {"deps": ["_"] * len(record["deps"]), "others": multiwords}
+    return stale
 
 
 class _Division:

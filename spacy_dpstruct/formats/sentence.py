@@ -61,6 +61,10 @@ class Sentence:
             origin=self.origin,
         )
 
+    def arcs_checksum(self) -> int:
+        """Return a number that changes when a head or a relation does."""
+        return checksum([*map(str, self.heads or ()), *(self.deps or ())])
+
     def to_tree(self) -> FlatTree:
         layer = self.tree or SpanLayer(unknown=[(0, len(self.words))])
         return FlatTree(self.words, self.tags or [""] * len(self.words), layer.spans, layer.unknown)

@@ -147,7 +147,8 @@ def annotated(run, tmp_path):
 
 def test_annotated_file_keeps_ids_comments_lemmas_and_multiword_tokens(annotated):
     def kept(text):
-        return [line.split("\t")[:3] for line in text.splitlines() if not line.startswith("# constituency")]
+        lines = [line for line in text.splitlines() if not line.startswith(("# constituency", "1.1"))]
+        return [line.split("\t")[:3] for line in lines]
 
     assert kept(annotated) == kept(CONLLU)
     assert annotated.count("\t0\troot\t") == 2

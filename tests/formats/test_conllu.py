@@ -128,10 +128,18 @@ def test_without_gold_keeps_only_what_is_not_predicted(read):
     (doc,) = read(CONLLU, "conllu", without_gold=True)
     assert not any(map(doc.has_annotation, ["TAG", "POS", "MORPH", "DEP", "ENT_IOB"]))
     assert not doc.spans
-    exported = format_corpus([doc], "conllu")
-    assert (
-        "# sent_id = owls-2\n# text = Two du Nord\n1\tTwo\ttwo\t_\t_\t_\t_\t_\t0:root\tGloss=2\n" in exported
-    )
+    with pytest.warns(UserWarning, match="DEPS and empty nodes are left out"):
+        exported = format_corpus([doc], "conllu")
+    assert "# text = Two du Nord\n1\tTwo\ttwo\t_\t_\t_\t_\t_\t_\tGloss=2\n2-3\tdu" in exported
+
+
+def test_new_heads_are_not_written_beside_the_old_enhanced_graph(read):
+    (doc,) = read(CONLLU, "conllu")
+    doc[0].dep_ = "obj"
+    with pytest.warns(UserWarning, match="1 sentence.* DEPS"):
+        rows = [line.split("\t") for line in format_corpus([doc], "conllu").splitlines() if "\t" in line]
+    assert {row[8] for row in rows} == {"_"}
+    assert [row[0] for row in rows if not row[0].isdecimal()] == ["2-3", "2-3"]
 
 
 @pytest.mark.parametrize(

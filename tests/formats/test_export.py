@@ -43,7 +43,7 @@ def test_the_files_sentences_win_over_a_pipelines(read):
     doc.ents = [Span(doc, 4, 6, "X")]
     with pytest.warns(UserWarning) as caught:
         exported = format_corpus([doc], "conllu")
-    assert [str(warning.message)[:9] for warning in caught] == ["1 word(s)", "1 span(s)"]
+    assert [str(warning.message)[:9] for warning in caught] == ["1 word(s)", "1 span(s)", "1 sentenc"]
     (again,) = read(exported, "conllu")
     assert [(token.head.i, token.dep_) for token in (again[5], again[8])] == [(8, "dep"), (8, "ROOT")]
     assert [entity.text for entity in again.ents] == [".", "Two"]
