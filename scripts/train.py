@@ -1,8 +1,10 @@
 """Train on corpus/, with the config, language and schedule that suit what was converted."""
 
 import argparse
+import itertools
 import json
 import math
+import shutil
 import sys
 from pathlib import Path
 
@@ -34,6 +36,16 @@ def schedule(max_steps: int, *, words: int, config_steps: int) -> dict[str, int]
     }
 
 
+def keep_earlier(output: Path) -> None:
+    """Copy an earlier run's pipelines to output/earlier/N, since `spacy train` starts by deleting them."""
+    if pipelines := [output / name for name in ("model-best", "model-last") if (output / name).is_dir()]:
+        folders = (output / "earlier" / str(number) for number in itertools.count(1))
+        folder = next(folder for folder in folders if not folder.exists())
+        for pipeline in pipelines:
+            shutil.copytree(pipeline, folder / pipeline.name)
+        print(f"The pipelines of the last run are kept in {folder}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--config", default="")
@@ -63,6 +75,7 @@ def main() -> None:
         **schedule(args.max_steps, words=sum(map(len, corpus.tokens)), config_steps=config_steps),
     }
     print(f"Training {name} with {json.dumps(overrides)}")
+    keep_earlier(CONFIG.parent)
     train(CONFIG, CONFIG.parent, overrides=overrides)
 
 

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import typer
+from spacy.util import load_config
 
 from scripts.convert import DEFAULTS, OUTPUT, convert
 from spacy_dpstruct.recipes.configs import find_config
@@ -52,6 +53,8 @@ def training_minutes(row: Experiment, corpus: Path, vectors: str) -> float:
             output,
             ({"paths.vectors": vectors} if row.vectors else {}) | row.overrides,
         )
+    elif row.vectors and (used := load_config(model_of(row) / "config.cfg")["paths"]["vectors"]) != vectors:
+        sys.exit(f"{output} was trained with the vectors {used}. Delete it to train it with {vectors}.")
     return training_record(output)["minutes"]
 
 

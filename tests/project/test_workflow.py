@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from scripts.train import schedule
+from scripts.train import keep_earlier, schedule
 
 ROOT = Path(__file__).parents[2]
 
@@ -83,6 +83,18 @@ def test_a_broken_file_stops_the_workflow_and_no_earlier_corpus_is_trained_on(pr
     assert "Traceback" not in result.stderr
     assert "scripts.train" not in result.stdout
     assert not (project / "corpus/defaults.json").exists()
+
+
+def test_earlier_pipelines_are_kept(tmp_path):
+    keep_earlier(tmp_path)
+    (tmp_path / "model-best").mkdir()
+    for run in "12":
+        (tmp_path / "model-best/meta.json").write_text(run)
+        keep_earlier(tmp_path)
+    assert [file.read_text() for file in sorted(tmp_path.glob("earlier/*/model-best/meta.json"))] == [
+        "1",
+        "2",
+    ]
 
 
 @pytest.mark.parametrize("max_steps", [1, 7, 300, 1001, 20000])
