@@ -40,7 +40,7 @@ def by_argmax(tokenizer: Any, model: Any, doc: Doc) -> Doc:
 
 @torch.no_grad()
 def main(checkpoint: str, test: str) -> None:
-    nlp, tokenizer = import_checkpoint(checkpoint), AutoTokenizer.from_pretrained(checkpoint)
+    nlp, tokenizer = import_checkpoint(checkpoint)[0], AutoTokenizer.from_pretrained(checkpoint)
     model = AutoModelForTokenClassification.from_pretrained(checkpoint).eval()
     examples = read_examples(nlp, Path(test), gold_words=True, gold_sentences=True)
     examples.sort(key=lambda example: len(tokenizer.tokenize(example.text)))  # for the least padding

@@ -92,17 +92,24 @@ def import_(
     scheme: Annotated[
         str | None, Option(help="iob2, iob1 or biluo. Labels alone may not tell IOB1 from IOB2.")
     ] = None,
+    tag_names: Annotated[
+        str | None, Option(help="The names of the checkpoint's labels, in their order, as in O,B-PER,I-PER.")
+    ] = None,
 ) -> None:
     """Turn a fine-tuned entity recogniser into a pipeline, with no training."""
     from ..recipes.checkpoints import import_checkpoint
 
     with plain_messages():
         check_output(output, Path(checkpoint))
-        nlp = import_checkpoint(checkpoint, lang=lang, scheme=scheme)
+        names = None if tag_names is None else [name.strip() for name in tag_names.split(",")]
+        nlp, tags = import_checkpoint(checkpoint, lang=lang, scheme=scheme, tag_names=names)
         save_pipeline(nlp, output)
-    read_as = nlp.config["components"]["crf_tagger"]["model"]["scorer"]["scheme"]
-    typer.echo(f"Wrote {output}, with {', '.join(nlp.pipe_labels['crf_tagger'])} in {read_as.upper()}")
-    if read_as == "iob2" and scheme is None:
+    typer.echo(
+        f"Wrote {output}, with {', '.join(tags.labels)} in {'IO' if tags.is_io else tags.scheme.upper()}"
+    )
+    if tags.unused:
+        typer.echo(f"These labels mark no entities, and are never predicted: {', '.join(tags.unused)}")
+    if tags.scheme == "iob2" and scheme is None:
         typer.echo("If the checkpoint starts most entities with I- and not B-, give --scheme iob1.")
 
 

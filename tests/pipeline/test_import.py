@@ -1,6 +1,7 @@
 """`spacy dpstruct import`, against an enumeration of the checkpoint's own legal tag sequences."""
 
 import itertools
+import logging
 import re
 import shutil
 
@@ -41,6 +42,20 @@ def save(tiny_bert, folder, tags, kind="BertForTokenClassification"):
     return model
 
 
+def save_modernbert(tiny_bert, folder, tags):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    ids = dict(pad_token_id=0, bos_token_id=2, cls_token_id=2, eos_token_id=3, sep_token_id=3)
+    config = transformers.ModernBertConfig(
+        vocab_size=64, norm_eps=0.01, id2label=dict(enumerate(tags)), **sizes, **ids
+    )
+    model = transformers.ModernBertForTokenClassification(config).eval()
+    model.head.norm.weight.data.uniform_(1, 3)
+    shutil.copytree(tiny_bert, folder)
+    model.save_pretrained(folder)
+    return model
+
+
 def distribution(model, tiny_bert, tags, pattern):
     pieces = transformers.AutoTokenizer.from_pretrained(tiny_bert)(WORDS, is_split_into_words=True)
     logits = model(torch.tensor([pieces["input_ids"]])).logits[0].detach()
@@ -59,7 +74,7 @@ def distribution(model, tiny_bert, tags, pattern):
 def test_the_distribution_over_spans_is_the_checkpoints(scheme, tiny_bert, tmp_path):
     tags, pattern = SCHEMES[scheme]
     expected = distribution(save(tiny_bert, tmp_path / "c", tags), tiny_bert, tags, pattern)
-    nlp = import_checkpoint(str(tmp_path / "c"), scheme="iob1" if scheme == "iob1" else None)
+    nlp, _ = import_checkpoint(str(tmp_path / "c"), scheme="iob1" if scheme == "iob1" else None)
     encoded = nlp.get_pipe("transformer")(Doc(nlp.vocab, WORDS))
     found = {tuple(spans_of(doc.ents)): p for doc, p in nlp.get_pipe("crf_tagger").kbest(encoded, 20)}
     assert found == pytest.approx({key: expected[key] for key in found}, abs=1e-4)
@@ -99,11 +114,46 @@ def test_other_checkpoints_are_refused(tiny_bert, tmp_path):
     save(tiny_bert, tmp_path / "unnamed", ["LABEL_0", "LABEL_1"])
     for checkpoint in (tiny_bert, tmp_path / "texts"):
         assert "no token classifier" in run(checkpoint, tmp_path / "out", status=1)
-    assert "no known scheme" in run(tmp_path / "unnamed", tmp_path / "out", status=1)
+    assert "--tag-names" in run(tmp_path / "unnamed", tmp_path / "out", status=1)
+    assert "has 2 labels" in run(tmp_path / "unnamed", tmp_path / "out", "--tag-names", "O,B,I", status=1)
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("tags", ["NOUN VERB", "O", "B-A I-A", "O B-A A", "O I-A E-A", "O B-A B_A I-A"])
+@pytest.mark.parametrize(
+    "tags",
+    ["NOUN VERB", "O", "B-A I-A", "O B-A A", "O I-A E-A", "O B-A B_A I-A", "O A-B A-I", "O b-a i-a", "O O A"],
+)
 def test_labels_in_no_scheme_are_refused(tags):
     with pytest.raises(ValueError, match="no known scheme"):
         read_tags(tags.split())
+
+
+@pytest.mark.parametrize(
+    "labels, options, tags, said",
+    [
+        ("GPE O BIRD", (), "I-GPE O I-BIRD", "GPE, BIRD in IO\n"),
+        ("<pad> O B-GPE X I-GPE [SEP]", (), "- O B-GPE - I-GPE -", "never predicted: <pad>, X, [SEP]"),
+        ("LABEL_0 LABEL_1 LABEL_2", ("--tag-names", "B-GPE, I-GPE, O"), "B-GPE I-GPE O", "GPE in IOB2"),
+        ("O B-GPE I-GPE", (), "O B-GPE I-GPE", "GPE in IOB2"),
+    ],
+    ids=["bare", "special", "numbered", "modernbert"],
+)
+def test_other_labels_and_heads_give_the_checkpoints_scores(
+    labels, options, tags, said, tiny_bert, tmp_path, request, caplog, monkeypatch
+):
+    if "modernbert" in request.node.name:
+        model = save_modernbert(tiny_bert, tmp_path / "c", labels.split())
+    else:
+        model = save(tiny_bert, tmp_path / "c", labels.split())
+    monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
+    caplog.clear()
+    assert said in run(tmp_path / "c", tmp_path / "out", *options)
+    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
+    rows = [row for row, tag in enumerate(tags.split()) if tag != "-"]
+    model.classifier.register_forward_hook(lambda layer, inputs, logits: logits[..., rows])
+    pattern = SCHEMES["iob2" if "B-" in tags else "io"][1]
+    expected = distribution(model, tiny_bert, [tag for tag in tags.split() if tag != "-"], pattern)
+    nlp = spacy.load(tmp_path / "out")
+    best = nlp.get_pipe("crf_tagger").kbest(nlp.get_pipe("transformer")(Doc(nlp.vocab, WORDS)), 5)
+    found = {tuple(spans_of(doc.ents)): p for doc, p in best}
+    assert found == pytest.approx(dict(sorted(expected.items(), key=lambda item: -item[1])[:5]), abs=1e-4)

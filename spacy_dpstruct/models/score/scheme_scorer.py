@@ -13,14 +13,22 @@ from .tag_scorer import Transitions
 SCHEME_TAGS = {"iob2": "BI", "iob1": "BI", "biluo": "BILU"}
 # The tag of the scheme that stands for each of B, I, L and U.
 _READS = {"iob2": "BIIB", "iob1": "IIII", "biluo": "BILU"}
+ACTIVATIONS = {"gelu": nn.GELU, "relu": nn.ReLU, "silu": nn.SiLU, "tanh": nn.Tanh}
 
 
 @registry.architectures("spacy_dpstruct.SchemeScorer.v1")
-def build_scheme_scorer(scheme: str) -> Model:
-    """scheme: iob2, where B starts every span; iob1, where only a span next to one of its label; or biluo."""
+def build_scheme_scorer(scheme: str, activation: str | None = None, norm_eps: float = 1e-5) -> Model:
+    """Build the scorer of an imported checkpoint.
+
+    scheme: iob2, where B starts every span; iob1, where only a span next to one of its label; or biluo.
+    activation: if set, a dense layer, this activation and a layer norm come first, as in ModernBERT.
+    norm_eps: the epsilon of that layer norm.
+    """
+    if activation is not None and activation not in ACTIVATIONS:
+        raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}.")
     if scheme not in SCHEME_TAGS:
         raise ValueError(f"scheme must be one of {', '.join(SCHEME_TAGS)}, not {scheme!r}.")
-    return scorer_layer(SchemeScorer, scheme=scheme)
+    return scorer_layer(SchemeScorer, scheme=scheme, activation=activation, norm_eps=norm_eps)
 
 
 class SchemeScorer(Scorer):
@@ -30,9 +38,16 @@ class SchemeScorer(Scorer):
     The transitions start at zero.
     """
 
-    def __init__(self, *, inputs: int, outputs: int, scheme: str) -> None:
+    def __init__(
+        self, *, inputs: int, outputs: int, scheme: str, activation: str | None, norm_eps: float
+    ) -> None:
         super().__init__()
         self.scheme, tags, labels = scheme, SCHEME_TAGS[scheme], outputs // 4
+        self.hidden = nn.Sequential()
+        if activation is not None:
+            self.hidden.extend(
+                [nn.Linear(inputs, inputs), ACTIVATIONS[activation](), nn.LayerNorm(inputs, norm_eps)]
+            )
         self.head = nn.Linear(inputs, 1 + len(tags) * labels)
         self.transitions = Transitions(outputs)
         self.columns = [0] + [
@@ -40,7 +55,7 @@ class SchemeScorer(Scorer):
         ]
 
     def forward(self, words: Tensor, batch: SentenceBatch) -> SequenceScores:
-        logits = batch.pad(self.head(words))
+        logits = batch.pad(self.head(self.hidden(words)))
         scores = self.transitions(logits[..., self.columns])
         if self.scheme != "iob1":
             return scores
