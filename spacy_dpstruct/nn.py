@@ -92,7 +92,7 @@ class CRF(nn.Module):
         return self._swap(tags if order is None else tags.scatter(1, order, tags))
 
     def marginals(
-        self, emissions: Tensor, mask: Tensor | None = None, *, differentiable: bool = False
+        self, emissions: Tensor, mask: Tensor | None = None, *, differentiable: bool = True
     ) -> Tensor:
         """Each tag's probability at each word, in the shape of `emissions`; zero where the mask is off."""
         chain, _, order = self._chain(emissions, mask)

@@ -1,6 +1,7 @@
 """Expectations and their derivatives, from the kernels' first derivatives."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,6 +9,7 @@ from torch import Tensor
 from ..kernels import Kernels, Problem
 
 STEP = 1e-5  # balances float64's rounding against a central difference's own error
+STEEP = 1e4  # a central difference errs by about 1e-11 of its largest value, so larger ones are taken apart
 
 
 def precise(scores: Tensor) -> Tensor:
@@ -56,6 +58,7 @@ def covariances(
     # A part that is never used may have any value, such as a mask's -1e30, which must not set the step.
     used = expected_counts(kernels, problem, (weights != 0).double())
     values = [value.where(count != 0, 0) for value, count in zip(values, used, strict=True)]
+    values[0], exact = _take_steep_parts(kernels, problem, values[0], used[0], weights)
     sizes = [each.nan_to_num(0, 0, 0).abs().max() for each in values if each.numel()]
     size = torch.stack([weights.new_full((), 1e-100), *sizes]).max()
     steps = [value * (STEP / size) for value in values]
@@ -71,7 +74,37 @@ def covariances(
         )
         for sign in (1, -1)
     )
-    return [(one - other) * (size / (2 * STEP)) for one, other in zip(ahead, behind, strict=True)]
+    triples = zip(ahead, behind, exact, strict=True)
+    return [(one - other) * (size / (2 * STEP)) + rest for one, other, rest in triples]
+
+
+def _take_steep_parts(
+    kernels: Kernels, problem: Problem, values: Tensor, marginals: Tensor, weights: Tensor
+) -> tuple[Tensor, list[Any]]:
+    """Differentiate the unlikely parts that have huge values, as the log of a tiny marginal gives them.
+
+    Return the first score's `values` without those parts, and the parts' exact share of the gradient.
+    A part of probability p adds `value * p * (counts given the part - counts)`. Raising its score by -log p
+    moves the counts `(1 - p) / (2 - p)` of the way to those given the part, which gives that difference.
+    """
+    first, *others = problem.scores
+    shares: list[Any] = [0.0] * len(problem.scores)
+    if not first.numel():
+        return values, shares
+    values, marginals = values.flatten(1), marginals.flatten(1)
+    sizes = values.nan_to_num(0, 0, 0).abs().where(marginals > 0, 0)
+    is_steep = sizes > STEEP * (sizes * marginals).nan_to_num(0).max().clamp(min=1)
+    # No structure has more parts than twice its words, and that bounds the time.
+    passes = min(int(is_steep.sum(1).max()), 2 * first.shape[1])
+    for place in sizes.topk(passes).indices.T[:, :, None]:
+        taken, value, p = (each.gather(1, place) for each in (is_steep, values, marginals))
+        factors = (value * p * (2 - p) / (1 - p)).where(taken, 0)[:, 0] * weights
+        raised = first.flatten(1).scatter_add(1, place, -p.log().where(taken, 0)).view_as(first)
+        after = expected_counts(kernels, problem._replace(scores=(raised, *others)), factors)
+        before = expected_counts(kernels, problem, factors)
+        shares = [share + one - other for share, one, other in zip(shares, after, before, strict=True)]
+        values = values.scatter(1, place, value.masked_fill(taken, 0))
+    return values.view_as(first), shares
 
 
 def _sentence(scores: Sequence[Tensor], at: int) -> tuple[Tensor, ...]:

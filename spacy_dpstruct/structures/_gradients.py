@@ -69,7 +69,7 @@ def refuse_higher_derivatives() -> None:
     if torch.is_grad_enabled():
         raise RuntimeError(
             "Structures have first derivatives only; create_graph=True is not supported. "
-            "For a gradient through the marginals, call marginals(differentiable=True)."
+            "For a gradient through the marginals, call marginals()."
         )
 
 

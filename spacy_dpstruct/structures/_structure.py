@@ -39,9 +39,9 @@ class Structure:
         """The log of the summed exp-scores of all structures, `[B]`. Differentiable."""
         return self._evaluate(None, normalise=False)
 
-    def marginals(self, *, differentiable: bool = False) -> Tensor:
-        """Each part's probability, in the shape of the first argument. It has a gradient only if asked."""
-        if differentiable or is_traced():
+    def marginals(self, *, differentiable: bool = True) -> Tensor:
+        """Each part's probability, in the shape of the first argument. Differentiable, unless turned off."""
+        if (differentiable and self._needs_gradient()) or is_traced():
             return _OPERATORS.marginals(*self._operands(differentiable))
         return marginals(self._kernels(), self._problem())
 
@@ -63,10 +63,18 @@ class Structure:
     def kbest(self, k: int) -> tuple[Tensor, Tensor]:
         """The k best distinct structures `[k, B, ...]` and their scores `[k, B]`, best first.
 
-        Where fewer exist, the rest are all -1 and score -inf. The scores are not differentiable.
+        Where fewer exist, the rest are all -1 and score -inf. The scores are differentiable.
         """
         structures, scores = self._search().kbest(self._name, self._on_host(), self._shape, positive("k", k))
-        return structures.to(self._lengths.device), scores.to(self._scores[0].dtype).to(self._lengths.device)
+        structures = structures.to(self._lengths.device)
+        scores = scores.to(self._scores[0].dtype).to(self._lengths.device)
+        if self._needs_gradient():
+            exists = scores.isfinite()
+            ranks = max(1, int(exists.any(1).sum()))
+            rescored = torch.stack([self.score(each) for each in structures[:ranks]])
+            # Only the gradient is taken, as a sum in another order could unsort near-ties.
+            scores[:ranks] += (rescored - rescored.detach()).where(exists[:ranks], 0)
+        return structures, scores
 
     @untraceable
     def sample(self, n: int, generator: torch.Generator | None = None) -> Tensor:
@@ -76,8 +84,8 @@ class Structure:
         )
         return structures.to(self._lengths.device)
 
-    def entropy(self, *, differentiable: bool = False) -> Tensor:
-        """The entropy in nats, `[B]`; zero where no structure is legal. It has a gradient only if asked."""
+    def entropy(self, *, differentiable: bool = True) -> Tensor:
+        """The entropy in nats, `[B]`; zero where no structure is legal. Differentiable, unless turned off."""
         own = self._precise(differentiable)
         log_partition = own.log_partition()
         entropy = log_partition - own._expectation(own._finite_scores())
@@ -116,6 +124,9 @@ class Structure:
         twin._shape, twin._options = self._shape, self._options
         twin._scores, twin._detached = tuple(each.contiguous() for each in scores), None
         return twin
+
+    def _needs_gradient(self) -> bool:
+        return torch.is_grad_enabled() and any([each.requires_grad for each in self._scores])
 
     def _kernels(self) -> Kernels:
         return kernels.backend(self._name, self._lengths.device)
@@ -159,7 +170,7 @@ class Structure:
     def _evaluate(self, structure: Tensor | None, normalise: bool) -> Tensor:
         if is_traced():
             return _OPERATORS.evaluate(*self._operands(differentiable=True), structure, normalise)
-        if torch.is_grad_enabled() and any([each.requires_grad for each in self._scores]):
+        if self._needs_gradient():
             # Gradients are off inside the node, which is as good as detaching.
             problem = Problem(self._scores, self._lengths, **self._options)
             return Evaluate.apply((self._kernels(), problem, structure, normalise), *self._scores)

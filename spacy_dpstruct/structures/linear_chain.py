@@ -42,14 +42,14 @@ class LinearChain(Structure):
 
     @untraceable
     def conditionals(self, tags: Tensor) -> Tensor:
-        """The log-probability of each of `tags` given the one before it, `[B, T]`. Not differentiable.
+        """The log-probability of each of `tags` given the one before it, `[B, T]`. Differentiable.
 
         The first word has its log marginal, and padding has zero. So the log marginal of a run of tags is
         that of its first plus the conditionals of the rest. A tag that is impossible, or follows one that has
         no legal continuation, has -inf.
         """
         tags = self._checked(tags)
-        emissions, transitions, start, _ = self._problem().scores
+        emissions, transitions, start, _ = self._scores
         batch, words, labels = emissions.shape
         if not emissions.numel():
             return emissions.new_zeros(batch, words)
@@ -63,21 +63,49 @@ class LinearChain(Structure):
         else:
             steps = transitions[sentence, position[:-1], tags[:, :-1]]
         options = self._continuations()[0] + torch.cat([start.expand(batch, 1, labels), steps], 1)
+        is_word = position < self._lengths[:, None]
+        options = options.where(is_word[:, :, None], 0)  # NaN in padding would reach the gradient
         chosen = options.gather(2, tags[:, :, None])[:, :, 0]
         known[:, 1:] &= known[:, :-1].clone()
-        result = (chosen - options.logsumexp(2)).where(known & ~chosen.isneginf(), -torch.inf)
-        return result.where(position < self._lengths[:, None], 0).to(emissions.dtype)
+        result = (chosen - _logsumexp(options, 2)).where(known & ~chosen.isneginf(), -torch.inf)
+        return result.where(is_word, 0).to(emissions.dtype)
 
     def _continuations(self) -> tuple[Tensor, Tensor]:
         """The log-score of all that follows from each tag on, `[B, T, C]`; and the transitions.
 
         They are the forward scores of the mirrored chain, so each word's are shifted by some constant.
         """
-        emissions, transitions, start, end = self._problem().scores
+        emissions, transitions, start, end = self._scores
         sentence = torch.arange(len(emissions), device=emissions.device)[:, None]
         mirror = (
             self._lengths[:, None] - 1 - torch.arange(emissions.shape[1], device=emissions.device)
         ).clamp(min=0)
         mirrored = transitions if transitions.dim() == 2 else transitions[sentence, mirror[:, 1:]]
         scores = emissions[sentence, mirror], mirrored.mT.contiguous(), end, start
-        return self._kernels().prefixes(Problem(scores, self._lengths))[sentence, mirror], transitions
+        prefixes = _prefixes_with_gradient if self._needs_gradient() else self._kernels().prefixes
+        return prefixes(Problem(scores, self._lengths))[sentence, mirror], transitions
+
+
+def _prefixes_with_gradient(problem: Problem) -> Tensor:
+    """The kernels' `prefixes` in ordinary torch operations, which autograd can differentiate."""
+    emissions, transitions, start, _ = problem.scores
+    is_word = torch.arange(emissions.shape[1], device=emissions.device) < problem.lengths[:, None]
+    first, *others = emissions.where(is_word[:, :, None], 0).unbind(1)
+    if transitions.dim() == 2:
+        steps = (transitions,) * len(others)
+    else:
+        steps = transitions.where(is_word[:, 1:, None, None], 0).unbind(1)
+    prefixes = [start + first]
+    for step, emission in zip(steps, others, strict=True):
+        # prefix[next] = emission[next] + logsumexp(prefix[previous] + step[previous, next])
+        shifted = prefixes[-1] - prefixes[-1].detach().amax(1, keepdim=True).nan_to_num(neginf=0)
+        prefixes.append(emission + _logsumexp(shifted[:, :, None] + step, 1))
+    return torch.stack(prefixes, 1)
+
+
+def _logsumexp(scores: Tensor, dim: int) -> Tensor:
+    """Torch's `logsumexp`, but with a gradient of zero rather than NaN where all the scores are -inf."""
+    if not scores.requires_grad:
+        return scores.logsumexp(dim)
+    empty = scores.isneginf().all(dim)
+    return scores.masked_fill(empty.unsqueeze(dim), 0).logsumexp(dim).masked_fill(empty, -torch.inf)

@@ -152,3 +152,13 @@ def test_forbidden_transitions_hold_in_likelihoods_marginals_and_kbest():
     assert layer(emissions, torch.tensor([[1], [0], [2]])) == -torch.inf
     layer(emissions, torch.tensor(paths[0])[:, None]).backward()
     assert torch.equal(layer.transitions.grad != 0, allowed)
+
+
+def test_marginals_train_the_layer():
+    layer, (emissions, _, _) = layers()[0], batch()
+    emissions, paths = emissions[:3, :1], torch.tensor(list(product(range(TAGS), repeat=3)))
+    scores = layer.start_transitions[paths[:, 0]] + layer.end_transitions[paths[:, -1]]
+    scores = scores + emissions[range(3), 0, paths].sum(1)
+    scores = scores + layer.transitions[paths[:, :-1], paths[:, 1:]].sum(1)
+    both = layer.marginals(emissions)[1, 0, 2], scores.softmax(0)[paths[:, 1] == 2].sum()
+    assert_close(*(torch.autograd.grad(each, [emissions, *layer.parameters()]) for each in both))

@@ -44,10 +44,59 @@ def test_marginals_and_entropy(case, device, scale, dtype, tolerance):
     scores = leaves(case, -torch.inf, scale=scale, dtype=dtype)
     structure, inputs = case.build(scores, device=device), list(scores.values())
     expected = sum(logs.exp() @ parts for logs, parts in log_probs(case, scores)).view_as(inputs[0])
-    assert_same_with_gradients(structure.marginals(differentiable=True), expected, inputs, tolerance)
+    assert_same_with_gradients(structure.marginals(), expected, inputs, tolerance)
     expected = torch.stack([-logs.exp() @ logs for logs, _ in log_probs(case, scores)])
-    assert_same_with_gradients(structure.entropy(differentiable=True), expected, inputs, tolerance)
-    assert not structure.marginals().requires_grad and not structure.entropy().requires_grad
+    assert_same_with_gradients(structure.entropy(), expected, inputs, tolerance)
+    for operation in structure.marginals, structure.entropy:
+        assert not operation(differentiable=False).requires_grad
+
+
+def test_the_log_of_tiny_marginals(case):
+    scores = leaves(case, scale=12.0)
+    gold = case.build(case.scores(scale=1e4, seed=8)).marginals() > 0.5
+    expected = sum(logs.exp() @ parts for logs, parts in log_probs(case, scores)).view_as(gold)
+    if case.kind is SpanningTree:
+        gold &= expected > 1e-11  # its marginals are no more exact than that allows
+    found = case.build(scores).marginals()
+    tolerance = 1e-3 if case.kind is SpanningTree else 1e-5
+    assert_same_with_gradients(found[gold].log(), expected[gold].log(), list(scores.values()), tolerance)
+
+
+def test_the_scores_of_the_k_best(case):
+    scores = leaves(case, -torch.inf)
+    structures, found = case.build(scores).kbest(4)
+    assert torch.equal(found, case.build({name: each.detach() for name, each in scores.items()}).kbest(4)[1])
+    weights = torch.randn(found.shape, generator=torch.Generator().manual_seed(2), dtype=torch.float64)
+    found.backward(weights)
+    truths = case.truth(scores)
+    for name, value in scores.items():
+        expected = sum(
+            weights[rank, row] * truths[row].counts[name][truths[row].number(structures[rank, row])]
+            for rank, row in found.isfinite().nonzero().tolist()
+        )
+        assert_close(value.grad, expected)
+
+
+@pytest.mark.parametrize("by_position", [False, True])
+def test_conditionals(by_position):
+    case = cases.chain(3, (4, 1, 5, 0, 2), by_position)
+    scores = leaves(case, -torch.inf)
+    with torch.no_grad():
+        scores["transitions"][..., 1, :] = -torch.inf  # a tag that nothing can follow
+    is_word = torch.arange(5) < torch.tensor(case.lengths)[:, None]
+    padded = scores | {"first": scores["first"].where(is_word[:, :, None], torch.nan)}
+    if by_position:
+        padded["transitions"] = scores["transitions"].where(is_word[:, 1:, None, None], torch.nan)
+    chain, expected = case.build(padded), []
+    tags = chain.argmax()
+    for row, (logs, parts) in enumerate(log_probs(case, scores)):
+        matches = parts.view(-1, *scores["first"].shape)[:, row, range(5), tags[row]] > 0
+        for word in range(case.lengths[row]):
+            before = matches[:, word - 1] if word else torch.ones_like(matches[:, 0])
+            expected.append(logs[before & matches[:, word]].logsumexp(0) - logs[before].logsumexp(0))
+    expected = torch.stack(expected)
+    assert expected.isfinite().sum() > 6
+    assert_same_with_gradients(chain.conditionals(tags)[is_word], expected, list(scores.values()), 1e-10)
 
 
 @pytest.mark.parametrize("operation", ["cross_entropy", "kl"])
@@ -64,7 +113,7 @@ def test_gradcheck(case):
 
     def function(*values):
         own = case.build(dict(zip(scores, values, strict=True)))
-        asked = own.marginals(differentiable=True), own.entropy(differentiable=True)
+        asked = own.marginals(), own.entropy()
         return *asked, own.kl(other), other.cross_entropy(own)
 
     assert torch.autograd.gradcheck(function, list(scores.values()), fast_mode=True)
@@ -86,7 +135,7 @@ def test_masks_padding_and_a_sentence_left_out_do_not_spoil_the_gradient(case):
     def gradient(first):
         scores = {**case.scores(), "first": first.requires_grad_()}
         structure, others = case.build(scores), torch.arange(len(first)) != 2
-        marginals, entropy = structure.marginals(differentiable=True), structure.entropy(differentiable=True)
+        marginals, entropy = structure.marginals(), structure.entropy()
         return torch.autograd.grad(marginals[others].square().sum() + entropy[others].sum(), first)[0]
 
     first = case.scores()["first"]
@@ -103,7 +152,7 @@ def test_the_error_on_a_long_sentence():
     inputs, total = list(scores.values()), semi_markov_total(scores, 0, 300, torch.logsumexp)
     counts = torch.autograd.grad(total, inputs, create_graph=True)
     expected = total - sum((count * each).sum() for count, each in zip(counts, inputs, strict=True))
-    assert_same_with_gradients(case.build(scores).entropy(differentiable=True)[0], expected, inputs, 1e-8)
+    assert_same_with_gradients(case.build(scores).entropy()[0], expected, inputs, 1e-8)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ class Model(torch.nn.Module):
     def forward(self, lengths, first, others):
         named = dict(zip(self.names, others, strict=True))
         structure = self.kind(first, lengths=lengths, **named, **self.options)
-        best, marginals = structure.argmax(), structure.marginals(differentiable=True)
+        best, marginals = structure.argmax(), structure.marginals()
         loss = structure.log_prob(best) + structure.restrict(first > -1.5).log_partition().clamp(min=-99)
         return loss.sum() + marginals.square().sum(), best, marginals
 
@@ -129,7 +129,7 @@ def test_the_layer_and_the_divergences_compile_whole():
     def function(emissions, mask):
         tags = layer.argmax(emissions, mask)
         own, other = LinearChain(emissions, layer.transitions), LinearChain(-emissions, layer.transitions)
-        loss = layer(emissions, tags, mask) + (own.kl(other) + own.entropy(differentiable=True)).sum()
+        loss = layer(emissions, tags, mask) + (own.kl(other) + own.entropy()).sum()
         return loss, tags, layer.marginals(emissions, mask)
 
     torch.compiler.reset()
