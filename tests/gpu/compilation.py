@@ -68,6 +68,20 @@ def resources(compiled):
     }
 
 
+def refuse_narrow_pointers():
+    """Fail as Triton 3.2 to 3.4 do on a mask that is wider than its pointers."""
+    from triton.language.semantic import TritonSemantic
+
+    load = TritonSemantic.load
+
+    def strict_load(self, pointers, mask, *arguments, **options):
+        loaded = load(self, pointers, mask, *arguments, **options)
+        assert loaded.shape == pointers.shape, "broadcast the pointers to the shape of the mask"
+        return loaded
+
+    TritonSemantic.load = strict_load
+
+
 def compile_for(architecture):
     triton.runtime.driver.set_active(
         SimpleNamespace(
@@ -99,5 +113,6 @@ def compile_for(architecture):
 
 
 if __name__ == "__main__":
+    refuse_narrow_pointers()
     for argument in sys.argv[1:]:
         compile_for(int(argument))

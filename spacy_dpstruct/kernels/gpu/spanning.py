@@ -100,6 +100,7 @@ def _passing(
     used: tl.tensor, size: int, dtype: tl.constexpr,
 ) -> tl.tensor:  # fmt: skip
     """The part of the marginal of h -> d that leads through k."""
+    d, h = tl.broadcast(d, h)  # before 3.5, Triton does not widen a row or column of pointers to its mask
     detour = logs(chart + d * size + k, used) + (logs(chart + k * size + h, used) - pivot)
     return _probability(logs(derivatives + d * size + h, used) + detour, dtype)
 
