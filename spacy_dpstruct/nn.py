@@ -1,5 +1,7 @@
 """A CRF layer for plain PyTorch models, with the interface of `torchcrf.CRF`."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -7,6 +9,9 @@ from .structures import LinearChain
 from .structures._checks import integers, is_traced, untraceable
 
 __all__ = ["CRF"]
+
+_MASKS_KEY = "_extra_state"  # where torch puts `get_extra_state()` in a state dict
+_ABSENT = -1  # fills the rows of a mask that the layer lacks
 
 
 class CRF(nn.Module):
@@ -18,6 +23,8 @@ class CRF(nn.Module):
 
     allowed_transitions: boolean `[num_tags, num_tags]`, indexed by previous and next tag.
     allowed_start, allowed_end: boolean `[num_tags]`.
+
+    These three masks are saved in the state dict. Loading one replaces each mask that it holds.
     """
 
     allowed_transitions: Tensor | None
@@ -52,6 +59,39 @@ class CRF(nn.Module):
 
     def extra_repr(self) -> str:
         return f"num_tags={self.num_tags}"
+
+    def get_extra_state(self) -> Tensor:
+        """The masks for the state dict, as one int8 table `[num_tags + 2, num_tags]`.
+
+        They are not buffers, as `to_empty` and `from_pretrained` fill a buffer that they do not load with
+        arbitrary values.
+        """
+        masks = {name: mask for name in self._mask_rows() if (mask := getattr(self, name)) is not None}
+        device = "meta" if any(mask.is_meta for mask in masks.values()) else "cpu"
+        table = torch.full((self.num_tags + 2, self.num_tags), _ABSENT, dtype=torch.int8, device=device)
+        for name, mask in masks.items():
+            table[self._mask_rows()[name]] = mask.to(device)
+        return table
+
+    def set_extra_state(self, state: Tensor) -> None:
+        # For another number of tags, the loader reports the parameters' sizes, or was told to skip them.
+        if state.is_meta or state.shape != (self.num_tags + 2, self.num_tags):
+            return
+        for name, rows in self._mask_rows().items():
+            if (state[rows] != _ABSENT).all():
+                setattr(self, name, state[rows].cpu() > 0)
+
+    def _mask_rows(self) -> dict[str, slice | int]:
+        return {"allowed_transitions": slice(self.num_tags), "allowed_start": -2, "allowed_end": -1}
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if all(getattr(self, name) is None for name in self._mask_rows()):
+            del destination[prefix + _MASKS_KEY]  # pytorch-crf would refuse it
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:
+        state_dict.setdefault(prefix + _MASKS_KEY, self.get_extra_state())  # torch has copied the dict
+        super()._load_from_state_dict(state_dict, prefix, *arguments)
 
     def forward(
         self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum"
@@ -126,8 +166,7 @@ class CRF(nn.Module):
                 allowed = torch.as_tensor(allowed, device="cpu").clone()
             if allowed.dtype != torch.bool or allowed.shape != scores.shape:
                 raise ValueError(f"{name} must be boolean and have shape {list(scores.shape)}")
-        # Weight decay would turn -inf in a parameter into NaN. Nor is the mask a buffer: pytorch-crf would
-        # refuse a saved one, and `to_empty` and `from_pretrained` wipe an unsaved one.
+        # The mask stays apart from the parameter, in which weight decay would turn -inf into NaN.
         setattr(self, name, allowed)
 
     def _only(self, scores: Tensor, name: str) -> Tensor:
@@ -136,8 +175,9 @@ class CRF(nn.Module):
             return scores
         if allowed.is_meta and not scores.is_meta:
             raise ValueError(
-                f"{name} has no values, as it was made on the meta device, where from_pretrained builds a "
-                'model. Pass a nested list, a NumPy array, or a tensor made with device="cpu".'
+                f"{name} has no values: it was made on the meta device, where from_pretrained builds a "
+                "model, and no checkpoint has supplied it. Pass a nested list, a NumPy array, or a tensor "
+                'made with device="cpu".'
             )
         return scores.where(allowed.to(scores.device, non_blocking=allowed.is_cpu), -torch.inf)
 

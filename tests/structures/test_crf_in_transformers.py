@@ -7,6 +7,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from spacy_dpstruct.nn import CRF
+
 transformers = pytest.importorskip("transformers")
 
 
@@ -22,6 +24,7 @@ def test_the_model_in_the_docs_learns_and_loads_with_its_mask(tmp_path):
     tokenizer = transformers.BertTokenizer({piece: number for number, piece in enumerate(pieces)})
     tokenizer.save_pretrained(tmp_path / "encoder")
     fresh = example["BertCRF"].from_pretrained(tmp_path / "encoder", num_labels=3)
+    assert fresh.crf.allowed_transitions.all()
     assert all(each.abs().min() > 0 and each.abs().max() <= 0.1 for each in fresh.crf.parameters())
 
     batch = {
@@ -42,3 +45,25 @@ def test_the_model_in_the_docs_learns_and_loads_with_its_mask(tmp_path):
     assert_close(loaded.crf.state_dict(), trainer.model.crf.state_dict())
     assert_close(loaded(**batch), trainer.model.eval()(**batch))
     assert loaded.crf(torch.zeros(1, 2, 3), torch.tensor([[0, 2]])) == -torch.inf
+
+
+def test_a_mask_made_as_a_tensor_takes_its_values_from_the_checkpoint(tmp_path):
+    class Tagger(transformers.PreTrainedModel):
+        config_class = transformers.BertConfig
+
+        def __init__(self, config):
+            super().__init__(config)
+            self.crf = CRF(3, allowed_transitions=torch.ones(3, 3, dtype=torch.bool).triu())
+            self.post_init()
+
+    model, emissions = Tagger(transformers.BertConfig()), 9 * torch.eye(3).flip(0)[:, None]
+    model.save_pretrained(tmp_path / "new")
+    assert_close(
+        Tagger.from_pretrained(tmp_path / "new").crf.marginals(emissions), model.crf.marginals(emissions)
+    )
+    halved = Tagger.from_pretrained(tmp_path / "new", dtype=torch.bfloat16)
+    assert torch.equal(halved.crf.allowed_transitions, model.crf.allowed_transitions)
+
+    model.save_pretrained(tmp_path / "old", state_dict=dict(model.named_parameters()))
+    with pytest.raises(ValueError, match="no checkpoint has supplied it"):
+        Tagger.from_pretrained(tmp_path / "old").crf.decode(emissions)

@@ -3,6 +3,7 @@
 from itertools import pairwise, product
 
 import pytest
+import safetensors.torch
 import torch
 import torchcrf
 from torch.testing import assert_close
@@ -47,9 +48,10 @@ def test_same_initial_state_and_repr():
     torch.manual_seed(0)
     theirs = torchcrf.CRF(TAGS)
     torch.manual_seed(0)
-    ours = CRF(TAGS, allowed_start=torch.ones(TAGS, dtype=torch.bool))
+    ours = CRF(TAGS)
     assert_close(ours.state_dict(), theirs.state_dict())
     assert repr(ours) == repr(theirs)
+    theirs.load_state_dict(ours.state_dict())
 
 
 @pytest.mark.parametrize(
@@ -98,6 +100,32 @@ def test_decoding_refuses_a_counted_emission_that_is_no_score(poison):
             call(spoilt, mask)
 
 
+@pytest.mark.parametrize("assign", [False, True])
+def test_saved_masks_are_loaded(assign):
+    def model(**masks):
+        return torch.nn.ModuleDict({"crf": CRF(TAGS, **masks)})
+
+    steps, first = torch.eye(TAGS, dtype=torch.bool), torch.arange(TAGS) == 2
+    saved = model(allowed_transitions=steps, allowed_start=first)
+    state = safetensors.torch.load(safetensors.torch.save(saved.state_dict()))
+    with torch.device("meta"):
+        valueless = model(allowed_transitions=torch.ones(TAGS, TAGS, dtype=torch.bool))
+    for loaded in model(), model(allowed_start=~first), valueless.to_empty(device="cpu"):
+        loaded.load_state_dict(state, assign=assign)
+        assert loaded.crf.decode(batch()[0]) == [[2] * 6] * 3
+        assert_close(loaded.state_dict(), state)
+        assert loaded.crf.allowed_end is None
+    with pytest.raises(RuntimeError, match="size mismatch"):
+        CRF(TAGS + 1).load_state_dict(saved.crf.state_dict())
+
+
+def test_a_state_without_masks_leaves_the_layers_own():
+    layer, state = CRF(TAGS, allowed_end=torch.arange(TAGS) == 1), layers()[1].state_dict()
+    layer.load_state_dict(state)
+    assert [path[-1] for path in layer.decode(batch()[0])] == [1] * 3
+    assert len(state) == 3
+
+
 def test_masks_survive_the_meta_device_or_say_why_not():
     allowed, (emissions, _, mask) = torch.eye(TAGS, dtype=torch.bool), batch()
     expected = CRF(TAGS, allowed_transitions=allowed)
@@ -105,7 +133,7 @@ def test_masks_survive_the_meta_device_or_say_why_not():
         given = allowed, allowed.tolist(), allowed.numpy(), torch.eye(TAGS, dtype=torch.bool)
         *built, valueless = (CRF(TAGS, allowed_transitions=each) for each in given)
     for layer in *built, CRF(TAGS, allowed_transitions=allowed):
-        layer.to_empty(device="cpu").load_state_dict(expected.state_dict())
+        layer.to_empty(device="cpu").load_state_dict(dict(expected.named_parameters()))
         assert_close(layer.marginals(emissions, mask), expected.marginals(emissions, mask))
     with pytest.raises(ValueError, match="allowed_transitions has no values"):
         valueless.to_empty(device="cpu").decode(emissions)

@@ -140,3 +140,10 @@ def test_the_layer_and_the_divergences_compile_whole():
     assert_close(
         *(torch.autograd.grad(each[0], [emissions, layer.transitions]) for each in (found, expected))
     )
+
+
+def test_a_layer_with_masks_is_traced_and_exported():
+    layer, emissions = CRF(3, allowed_end=[True, False, True]), torch.randn(4, 2, 3)
+    arguments = emissions, torch.zeros(4, 2, dtype=torch.int64)
+    for recorded in torch.jit.trace(layer, arguments), torch.export.export(layer, arguments).module():
+        assert_close(recorded(*arguments), layer(*arguments))
