@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from .structures import LinearChain
-from .structures._checks import integers, is_traced, untraceable
+from .structures._checks import integers, is_traced, refuse_transforms, untraceable
 
 __all__ = ["CRF"]
 
@@ -189,6 +189,7 @@ class CRF(nn.Module):
         self, emissions: Tensor, mask: Tensor | None, tags: Tensor | None = None
     ) -> tuple[LinearChain, Tensor, Tensor | None]:
         """The distribution, the lengths and, if the mask has gaps, the order of words that closes them."""
+        refuse_transforms()
         self._check(emissions, mask, tags)
         emissions, order = self._swap(emissions), None
         if mask is None:

@@ -8,6 +8,9 @@ from typing import ParamSpec, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
+
+from .._compat import in_function_transform
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -34,6 +37,21 @@ def untraceable(method: Callable[_P, _R]) -> Callable[_P, _R]:
         return method(*arguments, **options)
 
     return guarded
+
+
+def refuse_transforms(*scores: Tensor) -> None:
+    """The kernels read plain values, so they would drop a tangent, and cannot see through `torch.func`."""
+    if in_function_transform():
+        raise NotImplementedError(
+            "Structures do not work inside torch.func transforms, such as grad, vmap and jvp. "
+            "Pass a whole batch, and call backward() or torch.autograd.grad."
+        )
+    for each in scores:
+        if unpack_dual(each).tangent is not None:
+            raise NotImplementedError(
+                "Structures do not support forward-mode differentiation. "
+                "Call backward() or torch.autograd.grad, or detach the scores."
+            )
 
 
 def check_scores(name: str, scores: Tensor, layout: str, dimensions: int) -> None:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from . import _expectations, _gradients
+from ._checks import refuse_transforms
 from ._rule_tree import RuleTree
 from ._structure import Structure
 from .constituency_tree import ConstituencyTree
@@ -28,6 +29,7 @@ _OPERATORS = torch.ops.spacy_dpstruct
 def _built(
     name: str, scores: list[Tensor], lengths: Tensor, single_root: bool, null_label: int, rules: Any
 ) -> Structure:
+    refuse_transforms(*scores)
     first, *others = (each.detach() for each in scores)
     if name in ("chain", "semimarkov"):
         kind = LinearChain if name == "chain" else SemiMarkov

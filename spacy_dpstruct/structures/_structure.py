@@ -10,7 +10,16 @@ from torch import Tensor
 
 from .. import kernels
 from ..kernels import Kernels, Problem
-from ._checks import Lengths, checked_lengths, describe, integers, is_traced, positive, untraceable
+from ._checks import (
+    Lengths,
+    checked_lengths,
+    describe,
+    integers,
+    is_traced,
+    positive,
+    refuse_transforms,
+    untraceable,
+)
 from ._expectations import marginals, precise
 from ._gradients import Evaluate, evaluate
 
@@ -25,6 +34,7 @@ class Structure:
     def __init__(
         self, scores: tuple[Tensor, ...], lengths: Lengths, words: int, shape: tuple[int, ...], **options: Any
     ) -> None:
+        refuse_transforms(*scores)
         for each in scores:
             if each.dtype is not torch.float32 or not each.is_contiguous():
                 scores = _alike(scores)
@@ -108,6 +118,7 @@ class Structure:
 
         allowed: boolean, in the shape of the first argument or one that broadcasts to it.
         """
+        refuse_transforms()
         first = self._scores[0]
         if not isinstance(allowed, Tensor) or allowed.dtype != torch.bool:
             raise TypeError(f"allowed must be a boolean tensor, not {describe(allowed)}")
@@ -149,6 +160,7 @@ class Structure:
         )
 
     def _checked(self, structure: Tensor) -> Tensor:
+        refuse_transforms()
         structure = integers("A structure", structure)
         shape = structure.shape
         # Rows of start, end and label may come with any amount of padding.

@@ -3,7 +3,9 @@
 import pytest
 import torch
 from torch import zeros
+from torch.autograd import forward_ad
 
+from spacy_dpstruct.nn import CRF
 from spacy_dpstruct.structures import ConstituencyTree, DependencyTree, LinearChain, SemiMarkov, SpanningTree
 
 
@@ -67,6 +69,35 @@ def test_second_derivatives_are_refused():
     arcs = zeros(1, 3, 3, requires_grad=True)
     with pytest.raises(RuntimeError, match="first derivatives only"):
         torch.autograd.grad(DependencyTree(arcs).log_partition(), arcs, create_graph=True)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*torch.jit.*deprecated")
+def test_forward_mode_is_refused():
+    emissions, transitions = zeros(1, 3, 2), zeros(2, 2)
+
+    def total(transitions):
+        return LinearChain(emissions, transitions).log_partition()
+
+    for function in total, torch.jit.trace(total, transitions):
+        with forward_ad.dual_level(), pytest.raises(RuntimeError, match="forward-mode"):
+            function(forward_ad.make_dual(transitions, transitions + 1))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda arcs, _: torch.func.grad(lambda each: SpanningTree(each, [2]).log_partition().sum())(arcs),
+        lambda arcs, _: torch.func.jvp(lambda each: DependencyTree(each).marginals(), (arcs,), (arcs,)),
+        lambda arcs, _: torch.vmap(lambda each: DependencyTree(each).argmax())(arcs[None]),
+        lambda _, trees: torch.vmap(trees.log_prob)(trees.sample(2)),
+        lambda arcs, trees: torch.vmap(lambda each: trees.restrict(each).entropy())(arcs[None] == 0),
+        lambda arcs, _: torch.vmap(CRF(3).marginals)(arcs[None], arcs[None, :, 0] == 0),
+    ],
+)
+def test_function_transforms_are_refused(call):
+    arcs = zeros(1, 3, 3)
+    with pytest.raises(NotImplementedError, match=r"torch\.func transforms"):
+        call(arcs, DependencyTree(arcs))
 
 
 def test_samples_follow_the_seed():
