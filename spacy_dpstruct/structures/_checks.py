@@ -117,8 +117,9 @@ def checked_lengths(lengths: Lengths, batch: int, size: int, device: torch.devic
         )
     if is_traced():
         return lengths.to(device, copy=True)  # the operators check them when they run
-    if not lengths.is_cpu and lengths.device == device:
-        return lengths.clamp(0, size)  # reading them would wait for the device
+    if (lengths.is_cuda or lengths.is_meta) and lengths.device == device:
+        assert_on_device(lengths, size)
+        return lengths.clamp(0, size)  # some builds of torch leave assertions out
     values = lengths.numpy(force=not lengths.is_cpu).copy()
     # Without its sign, a negative length is the largest.
     if batch and not 0 <= (worst := values.item(values.view(np.uint64).argmax())) <= size:
@@ -127,6 +128,11 @@ def checked_lengths(lengths: Lengths, batch: int, size: int, device: torch.devic
         )
     lengths = torch.from_numpy(values)
     return lengths if lengths.device == device else lengths.to(device, non_blocking=True)
+
+
+def assert_on_device(values: Tensor, highest: int) -> None:
+    """Have a GPU check that integers lie in 0..highest, as it checks any index. Reading them would wait."""
+    values.new_empty(highest + 1).index_select(0, values)
 
 
 def positive(name: str, value: int) -> int:

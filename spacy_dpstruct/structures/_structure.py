@@ -12,6 +12,7 @@ from .. import kernels
 from ..kernels import Kernels, Problem
 from ._checks import (
     Lengths,
+    assert_on_device,
     checked_lengths,
     describe,
     integers,
@@ -238,8 +239,11 @@ class Structure:
         for name, value in self._options.items():
             if not (np.array_equal if name == "rules" else operator.eq)(value, other._options[name]):
                 raise ValueError(f"other must have the same {name}")
-        # Reading lengths on a GPU would wait for it.
-        if not is_traced() and self._lengths.is_cpu and not torch.equal(self._lengths, other._lengths):
+        if is_traced():
+            return
+        if self._lengths.is_cuda or self._lengths.is_meta:
+            assert_on_device((self._lengths != other._lengths).long(), 0)
+        elif not torch.equal(self._lengths, other._lengths):
             raise ValueError("other must have the same lengths")
 
 

@@ -13,6 +13,7 @@ from thinc.api import get_current_ops
 from spacy_dpstruct.models.encode.bilstm import build_bilstm
 from spacy_dpstruct.models.shim import ModuleShim
 from spacy_dpstruct.recipes.configs import make_config
+from spacy_dpstruct.structures import DependencyTree
 
 from ..pipeline.conftest import tiny_bert  # noqa: F401
 from ..pipeline.support import annotations
@@ -100,6 +101,18 @@ def test_the_simulated_device_refuses_what_cuda_and_cupy_refuse():
         for refused in tensor.numpy, lambda: array + numpy.ones(2), lambda: numpy.asarray(array):
             with pytest.raises(TypeError):
                 refused()
+
+
+def test_wrong_lengths_on_the_device_are_refused():
+    with simulated("cuda"):
+        arcs = torch.zeros(2, 4, 4, device="cuda")
+
+        def trees(*lengths):
+            return DependencyTree(arcs, torch.tensor(lengths, device="cuda"))
+
+        for wrong in lambda: trees(4, 2), lambda: trees(3, -1), lambda: trees(3, 2).kl(trees(3, 1)):
+            with pytest.raises((IndexError, RuntimeError), match="out of"):
+                wrong()
 
 
 def test_a_copied_lstm_joins_its_weights_again(monkeypatch):
