@@ -112,7 +112,7 @@ def _with_layers(doc: Doc, layers: list[str], groups: list[str]) -> Doc:
     spaces = None if doc.has_unknown_spaces else [bool(token.whitespace_) for token in doc]
     copy = Doc(doc.vocab, [token.text for token in doc], spaces)
     attrs: Any = ["NORM", *(attr for layer in layers for attr in _ATTRS[layer])]
-    copy.from_array(attrs, doc.to_array(attrs))
+    copy.from_array(attrs, doc.to_array(attrs))  # type: ignore[arg-type]
     for key in groups:
         copy.spans[key] = doc.spans[key].copy(copy)
     return copy
