@@ -8,6 +8,7 @@ import shutil
 import pytest
 import spacy
 import torch
+from spacy.cli.package import get_third_party_dependencies
 from spacy.tokens import Doc
 from thinc.api import Adam
 
@@ -212,3 +213,62 @@ def test_int8_predicts_much_the_same_and_follows_further_training(tiny_bert):
         exact = spacy.util.load_model_from_config(config).from_bytes(nlp.to_bytes())
         ours, theirs = (each(examples[0].text)._.trf_data.tensors[0] for each in (nlp, exact))
         assert ours == pytest.approx(theirs, abs=0.05)
+
+
+def test_int8_leaves_training_in_bfloat16_as_it_was(tiny_bert, monkeypatch):
+    # A processor without these instructions takes the same path, with float32 or emulated products.
+    from spacy_dpstruct.models.encode import transformer_shim
+
+    monkeypatch.setattr(transformer_shim, "has_fast_bfloat16", lambda device: True)
+    for name in "models.encode.transformer_shim", "kernels.dense":
+        monkeypatch.setattr(f"spacy_dpstruct.{name}.is_lowered", lambda name, learning: name == "int8")
+    gradients = []
+    for int8 in True, False:
+        nlp, examples = own_transformer(tiny_bert, int8=int8)
+        nlp.evaluate(examples)
+        layer = nlp.get_pipe("transformer").model.transformer.encoder.layer[0].output.dense
+        assert bool(getattr(layer, "derived", None)) == int8
+        nlp.update(examples, sgd=False)
+        gradients.append(layer.weight.grad)
+    assert gradients[0].any() and torch.equal(*gradients)
+
+
+def without_a_stated_limit(tiny_bert, folder, kind, side):
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(
+        tiny_bert, model_max_length=int(1e30), padding_side=side
+    )
+    tokenizer.save_pretrained(folder)
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    if kind == "xlnet":
+        sizes = {"d_model": 8, "n_layer": 1, "n_head": 1, "d_inner": 8}
+    config = transformers.AutoConfig.for_model(kind, vocab_size=len(tokenizer), **sizes)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(("kind", "side"), [("bert", "right"), ("roberta", "right"), ("xlnet", "left")])
+def test_a_model_or_tokenizer_without_a_limit_reads_context_and_any_address(tiny_bert, tmp_path, kind, side):
+    nlp = spacy.util.load_model_from_config(
+        make_config("ner_crf", transformer=without_a_stated_limit(tiny_bert, tmp_path, kind, side))
+    )
+    examples = examples_of(gold(nlp.vocab))
+    nlp.update(examples, sgd=nlp.initialize(lambda: examples))
+    text, address = "owls hunt mice at night", "http://example.org/" + "a/b" * 900
+    alone = nlp(text)._.trf_data
+    assert len(alone.wordpieces) == 1
+
+    beside, long = nlp.pipe([text, f"see {address} today"])
+    assert all(token.ent_iob for token in long) and long._.trf_data.align.lengths.min() > 0
+    assert long._.trf_data.tensors[0].shape[1] <= 1024
+    vectors = [each.tensors[0][0, each.align.data.ravel()] for each in (alone, beside._.trf_data)]
+    assert vectors[0] == pytest.approx(vectors[1], abs=0.05)
+
+
+def test_a_word_segmenters_package_requires_spacy_transformers(tiny_bert):
+    nlp = spacy.util.load_model_from_config(make_config("words_zh", transformer=tiny_bert), auto_fill=True)
+    assert "transformer" not in nlp.pipe_names
+    names = {each.partition(">")[0].replace("-", "_") for each in get_third_party_dependencies(nlp.config)}
+    assert names == {"spacy_dpstruct", "spacy_transformers"}

@@ -15,6 +15,7 @@ from thinc.types import Floats2d, Ragged
 from ..rows import offsets_of
 
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,9}|[A-Z]{1,3}|\d{1,2}|[^ ]")
+_MAX_PIECES = 1024  # for a model without a limit, as attention takes memory in the square of the length
 
 
 @registry.architectures("spacy_dpstruct.Transformer.v1")
@@ -74,6 +75,11 @@ def build_transformer_encoder(
     return chain(chain(model, split_trf_batch()), trfs2arrays(pooling, grad_factor))
 
 
+# `spacy package` takes a pipeline's requirements from the modules of the functions that its config names.
+# A config with this encoder need name nothing else of spacy-transformers', and its factories name us.
+build_transformer_encoder.__module__ = "spacy_transformers"
+
+
 def _encoder_config(transformer: dict[str, Any], listener: dict[str, Any]) -> dict[str, Any]:
     pooling = {key: listener[key] for key in ("pooling", "grad_factor") if key in listener}
     return transformer | pooling | {"@architectures": "spacy_dpstruct.TransformerEncoder.v1"}
@@ -82,9 +88,11 @@ def _encoder_config(transformer: dict[str, Any], listener: dict[str, Any]) -> di
 def _fitting_windows(model: Any, get_spans: Callable, docs: Iterable[Doc]) -> list[list[Span]]:
     """Halve the windows that have too many word pieces: the words past the limit would get zero vectors."""
     tokenizer = model.tokenizer
-    # RoBERTa keeps two positions for itself, and some tokenizers state no limit.
-    positions = getattr(model.transformer.config, "max_position_embeddings", 514)
-    limit = min(tokenizer.model_max_length, positions - 2) - tokenizer.num_special_tokens_to_add()
+    # A single token that is still too long is cut at the tokenizer's limit, which may be unstated. The cut
+    # takes the end off every window of the batch, so that is where the padding must be.
+    tokenizer.model_max_length = min(tokenizer.model_max_length, _max_pieces(model.transformer.config))
+    tokenizer.padding_side = "right"
+    limit = tokenizer.model_max_length - tokenizer.num_special_tokens_to_add()
 
     def fitted(span: Span) -> Iterator[Span]:
         text = span.text
@@ -97,6 +105,14 @@ def _fitting_windows(model: Any, get_spans: Callable, docs: Iterable[Doc]) -> li
             yield from fitted(span[middle - overlap :])
 
     return [[part for span in spans for part in fitted(span)] for spans in get_spans(docs)]
+
+
+def _max_pieces(config: Any) -> int:
+    """How many word pieces a model with this Hugging Face config reads at once."""
+    positions = getattr(config, "max_position_embeddings", 514)
+    if positions is None or positions < 1:  # XLNet's is -1
+        return _MAX_PIECES
+    return positions - 2  # RoBERTa keeps two for itself
 
 
 @registry.layers("spacy_dpstruct.first_piece.v1")

@@ -34,8 +34,11 @@ class TransformerShim(HFShim):
         if is_train:
             self._freeze()
         device, bfloat16 = self.device, self.bfloat16
-        if self.int8 and not is_train and device.type == "cpu" and is_lowered("int8", False):
+        in_int8 = self.int8 and not is_train and device.type == "cpu" and is_lowered("int8", False)
+        if in_int8:
             self._lowered, bfloat16 = self._lowered or lower_linear_layers(self._model, "int8"), False
+        for layer in self._lowered:  # they stay in the model, but training must not round to 8 bits
+            layer.precision = "int8" if in_int8 else "float32"
         with (
             torch.autocast(device.type, torch.bfloat16, enabled=bfloat16 and has_fast_bfloat16(device)),
             # On a CPU, the backward pass of flash attention takes three times as long as plain products.
