@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 import spacy
+import srsly
 import torch
 from spacy.cli.package import get_third_party_dependencies
 from spacy.tokens import Doc
@@ -272,3 +273,14 @@ def test_a_word_segmenters_package_requires_spacy_transformers(tiny_bert):
     assert "transformer" not in nlp.pipe_names
     names = {each.partition(">")[0].replace("-", "_") for each in get_third_party_dependencies(nlp.config)}
     assert names == {"spacy_dpstruct", "spacy_transformers"}
+
+
+def test_a_saved_transformer_cannot_ask_for_code_or_write_elsewhere(tiny_bert, tmp_path):
+    (shim,) = own_transformer(tiny_bert)[0].get_pipe("transformer").model.layers[0].shims
+    saved = srsly.msgpack_loads(shim.to_bytes())
+    for added in {"kwargs": {"trust_remote_code": True}}, {str(tmp_path / "note.txt"): b"text"}:
+        with pytest.raises(ValueError, match="saved transformer is refused"):
+            shim.from_bytes(srsly.msgpack_dumps(saved | {"tokenizer": saved["tokenizer"] | added}))
+    assert not (tmp_path / "note.txt").exists()
+    with pytest.raises(ValueError, match="trust_remote_code is not supported"):
+        own_transformer(tiny_bert, **{"tokenizer_config.trust_remote_code": True})

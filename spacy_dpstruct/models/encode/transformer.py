@@ -43,6 +43,10 @@ def build_transformer(
 
     # Weights that were saved in half precision would stay so, and lose small updates.
     options = dict(tokenizer_config or {}), {"dtype": "float32", **(transformer_config or {})}
+    if any(each.get("trust_remote_code") for each in options):
+        raise ValueError(
+            "trust_remote_code is not supported, as loading a pipeline must never run its files."
+        )
     model = TransformerModel(name, get_spans, *options, grad_scaler_config={})
     objects = HFObjects(None, None, None, *options)
     model.layers[0].shims[0] = TransformerShim(

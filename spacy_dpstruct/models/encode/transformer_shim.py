@@ -2,8 +2,10 @@
 
 import contextlib
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any
 
+import srsly
 import torch
 from spacy_transformers.data_classes import HFObjects
 from spacy_transformers.layers.hf_shim import HFShim
@@ -83,5 +85,19 @@ class TransformerShim(HFShim):
         return self.__dict__ | {"_adam": None}  # its moments would triple the size of a copy
 
     def from_bytes(self, bytes_data: bytes) -> "TransformerShim":
+        _check_tokenizer_files(srsly.msgpack_loads(bytes_data)["tokenizer"])
         self._adam, self._lowered = None, []  # loading makes new parameters
         return super().from_bytes(bytes_data)
+
+
+def _check_tokenizer_files(files: dict[str, Any]) -> None:
+    """spacy-transformers writes these files by name, and loads them with the options under "kwargs".
+
+    A path could overwrite any file, and the option `trust_remote_code` would run the files as code.
+    """
+    paths = [name for name in files if PurePath(name).name != name]
+    if unexpected := paths + [option for option in files.get("kwargs", {}) if option != "use_fast"]:
+        raise ValueError(
+            f"This saved transformer is refused: its tokenizer holds {unexpected[0]!r}, which saving "
+            "never writes. The file is damaged or has been changed."
+        )
