@@ -71,7 +71,15 @@ def convert(
         str | None, Option(help="For jsonl: the names of numbered tags, as in O,B-PER,I-PER.")
     ] = None,
     offsets: Annotated[
-        str | None, Option(help="For jsonl: characters or utf16. By default, whichever fits the words.")
+        str | None,
+        Option(help="For jsonl: characters, utf16 or bytes. By default, whichever of the first two fits."),
+    ] = None,
+    inclusive_ends: Annotated[
+        bool, Option("--inclusive-ends", help="For jsonl: a span's end is its last character.")
+    ] = False,
+    annotator: Annotated[
+        str | None,
+        Option(help="Whose spans count where annotators disagree: names in order of trust, last or all."),
     ] = None,
     outside: Annotated[
         str | None, Option(metavar="TAG", help="The tag of words outside all spans, if it is not O.")
@@ -115,6 +123,8 @@ def convert(
             spans_field=spans_field,
             tag_names=tag_names,
             offsets=offsets,
+            inclusive_ends=inclusive_ends,
+            annotator=annotator,
             outside=outside,
             as_is=as_is,
             summary=summary,

@@ -36,7 +36,11 @@ def read_brat(source: Source) -> list[Passage]:
         source = replace(source, path=source.path.with_suffix(".ann"))
     mentions = _read_mentions(source)
     text = "\n".join(line for _, line in read_lines(source.path.with_suffix(".txt"), source.encoding))
-    passage = Passage(source, 1, text, lines_are_sentences=True)
+    passage = Passage(source, 1, text, lines_are_sentences=True, identity=source.path.name)
+    if not mentions:  # brat makes an empty .ann for every text, whether or not anyone has opened it
+        source.note(
+            None, "the text is read as having no spans; remove the files of texts that nobody labelled"
+        )
     for mention in _recount(source, mentions, text):
         fragments = sorted(mention.fragments)
         with source.at(mention.line):

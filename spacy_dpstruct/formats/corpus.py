@@ -9,9 +9,10 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from .annotators import choose_versions
 from .checks import check_corpus
 from .column_layout import group_key, parse_columns
-from .jsonl import UNITS
+from .offsets import UNITS
 from .options import Options, split_list
 from .passages import Passage, passage_docs
 from .propbank import join_skeletons
@@ -48,6 +49,8 @@ def read_corpus(
     units: Iterable[Unit] = (unit for source in sources for unit in _read_file(source, row.read))
     if options.words is not None:
         units = join_skeletons(sources, Source(Path(options.words), encoding, summary.notes))
+    if "annotator" in row.read_options:
+        units = choose_versions(units)
     docs = _build_docs(nlp, (_edit(unit, options) for unit in units), options)
     asks_for_spans = "columns" in row.read_options and any(
         each == "ents" or group_key(each) for each in names

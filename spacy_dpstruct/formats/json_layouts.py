@@ -1,18 +1,18 @@
-"""Where Prodigy, doccano, Label Studio and Hugging Face keep a record's text and spans."""
+"""Where Prodigy, doccano, Label Studio's JSON-MIN and Hugging Face keep a record's text and spans."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
+
+from .options import Options
 
 SPAN_FIELDS = ("spans", "entities", "ents", "label", "labels", "annotations")
 _WORD_FIELDS = ("tokens", "words")
 _TAG_FIELDS = ("ner_tags", "ner", "tags", "labels")
 _BINARY_VIEWS = ("ner", "spans")  # Prodigy's interfaces that ask yes or no
+_ANNOTATOR_FIELDS = ("_annotator_id", "_session_id", "annotator")
 
 _SKIPPED = "left out because the answer is ignore, or is reject without exactly one span"
-_CANCELLED = "left out because the task was cancelled"
-_UNANNOTATED = "without spans, which leaves them unannotated"
-_PREDICTED = "with predictions and no annotations; the predictions are read, so they are model-labelled"
-_SEVERAL = "with several annotations, of which the ground truth or else the last is read"
+UNANNOTATED = "without spans, which leaves them unannotated"
 
 Json = dict[str, Any]
 
@@ -39,15 +39,15 @@ class Record:
     is_incomplete: bool = False
     is_left_out: bool = False
     counts_utf16: bool = False  # by the habit of the tool that has this layout
+    annotator: str | None = None
     notes: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
 
 
-def parse_record(data: Any, text_key: str, spans_field: str | None, reads_predictions: bool) -> Record:
-    """reads_predictions: whether Label Studio's predictions stand in for annotations."""
+def parse_record(data: Any, options: Options) -> list[Record]:
+    """Return the record, or one for each annotator whose spans it holds."""
     fields = dict(data) if isinstance(data, dict) else {}
-    if is_task(fields) and not isinstance(fields.get(text_key), str):
-        return _parse_task(fields, text_key, reads_predictions)
+    text_key, spans_field = options.text_key or "text", options.spans_field
     if text_key not in fields and isinstance(fields.get("data"), str):  # doccano 1.3 to 1.6
         text_key = "data"
     word_key = next((key for key in _WORD_FIELDS if _is_words(fields.get(key))), None)
@@ -57,17 +57,12 @@ def parse_record(data: Any, text_key: str, spans_field: str | None, reads_predic
     if word_key and (not has_text or (tag_key and (spans_field or "spans" not in fields))):
         record = Record(fields, words=fields.pop(word_key), tags=fields.pop(tag_key) if tag_key else None)
     elif has_text:
-        record = _parse_text(fields, text_key, spans_field)
+        return _parse_text(fields, text_key, spans_field)
     else:
         raise ValueError(f'expected an object with a "{text_key}" string, or "tokens"; see --text-key')
-    if record.marks is None and record.tags is None and record.words != [] and not record.is_left_out:
-        record.notes.append(_UNANNOTATED)
-    return record
-
-
-def is_task(data: Any) -> bool:
-    """Whether this is one of Label Studio's tasks."""
-    return isinstance(data, dict) and isinstance(data.get("data"), dict)
+    if record.tags is None and record.words:
+        record.notes.append(UNANNOTATED)
+    return [record]
 
 
 def holds_spans(value: Any) -> bool:
@@ -86,7 +81,7 @@ def _is_tags(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(tag, str | int) for tag in value)
 
 
-def _parse_text(fields: Json, text_key: str, spans_field: str | None) -> Record:
+def _parse_text(fields: Json, text_key: str, spans_field: str | None) -> list[Record]:
     record = Record(fields, fields.pop(text_key))
     keys = [key for key in ([spans_field] if spans_field else SPAN_FIELDS) if fields.get(key) is not None]
     if keys[:1] not in (["spans"], [spans_field]):
@@ -99,10 +94,12 @@ def _parse_text(fields: Json, text_key: str, spans_field: str | None) -> Record:
     answer = _answer(fields)
     # Rejecting a text with several spans does not say which of them is wrong.
     if answer == "ignore" or (answer == "reject" and len(spans) != 1):
-        return Record({}, is_left_out=True, notes=[_SKIPPED])
+        return [Record({}, is_left_out=True, notes=[_SKIPPED])]
     # Prodigy, and Label Studio's JSON-MIN, leave the key out of a text in which nothing was marked.
     if keys or "answer" in fields or "annotation_id" in fields:
-        record.marks = [mark for span in spans for mark in _parse_span(span, answer)]
+        record.marks = [mark for span in spans for mark in parse_span(span, answer)]
+    else:
+        record.notes.append(UNANNOTATED)
     record.counts_utf16 = any(isinstance(span, list) or "start_offset" in span for span in spans)
     # A yes to one span says nothing of the other words. A yes to a text without spans says that it has none.
     is_binary = bool(spans) and bool(fields.get("_is_binary", fields.get("_view_id") in _BINARY_VIEWS))
@@ -110,46 +107,27 @@ def _parse_text(fields: Json, text_key: str, spans_field: str | None) -> Record:
     if not isinstance(record.is_incomplete, bool):
         raise ValueError(f'"incomplete" must be true or false, not {record.is_incomplete!r}')
     record.is_incomplete |= answer == "reject" or any(mark.answer == "ignore" for mark in record.marks or ())
-    if any(isinstance(token, dict) for token in _as_list(fields.get("tokens"))):
+    if any(isinstance(token, dict) for token in as_list(fields.get("tokens"))):
         del fields["tokens"]
-    return record
+    record.annotator = next(
+        (str(fields[key]) for key in _ANNOTATOR_FIELDS if fields.get(key) is not None), None
+    )
+    return _by_user(record, spans, answer)
 
 
-def _parse_task(task: Json, text_key: str, reads_predictions: bool) -> Record:
-    fields = {key: task[key] for key in ("id", "meta") if task.get(key) not in (None, {})} | task["data"]
-    strings = [key for key, value in task["data"].items() if isinstance(value, str)]
-    if text_key not in strings and len(strings) != 1:
-        raise ValueError(f'expected a "{text_key}" string in "data"; --text-key names another field')
-    record = Record(fields, fields.pop(text_key if text_key in strings else strings[0]))
-    given = annotations(task)
-    if not given and reads_predictions and (given := _objects(task.get("predictions"))[-1:]):
-        record.notes.append(_PREDICTED)
-    kept = [each for each in given if not (each.get("was_cancelled") or each.get("skipped"))]
-    if not kept:
-        record.is_left_out = bool(given)
-        record.notes.append(_CANCELLED if given else _UNANNOTATED)
-        return record
-    if len(kept) > 1:
-        record.notes.append(_SEVERAL)
-    record.marks = []
-    for result in _objects(next((each for each in kept if each.get("ground_truth")), kept[-1]).get("result")):
-        if result.get("type", "labels") == "labels":
-            record.marks += _parse_span(result.get("value"), "accept")
-        else:
-            record.unread.append(f"results of the type {result['type']}")
-    return record
+def _by_user(record: Record, spans: list[Any], answer: str) -> list[Record]:
+    """Part the spans of several annotators, which doccano kept in one list up to version 1.2."""
+    users = [str(span.get("user")) if isinstance(span, dict) else "" for span in spans]
+    if len(set(users)) < 2:
+        return [record]
+    versions = {user: replace(record, marks=[], annotator=user) for user in users}
+    for user, span in zip(users, spans, strict=True):
+        as_list(versions[user].marks).extend(parse_span(span, answer))
+    return list(versions.values())
 
 
-def annotations(task: Json) -> list[Json]:
-    return _objects(task.get("annotations") or task.get("completions"))  # the name before version 1.0
-
-
-def _as_list(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
-
-
-def _objects(value: Any) -> list[Json]:
-    return [each for each in _as_list(value) if isinstance(each, dict)]
 
 
 def _answer(data: Json) -> str:
@@ -159,13 +137,13 @@ def _answer(data: Json) -> str:
     return answer
 
 
-def _parse_span(span: Any, answer: str) -> list[Mark]:
+def parse_span(span: Any, answer: str) -> list[Mark]:
     """One mark for each of the span's labels."""
     parts = span if isinstance(span, dict) else {}
     if isinstance(span, list) and len(span) in (3, 4):  # doccano may put an id first
         parts = dict(zip(("start", "end", "label"), span[-3:], strict=True))
     start, end = (parts.get(key, parts.get(f"{key}_offset")) for key in ("start", "end"))
-    labels = [parts["label"]] if "label" in parts else _as_list(parts.get("labels"))
+    labels = [parts["label"]] if "label" in parts else as_list(parts.get("labels"))
     if start is None or end is None or not labels:
         raise ValueError(f'a span needs "start", "end" and "label": {span!r}')
     # Data frames write whole numbers as 3.0.

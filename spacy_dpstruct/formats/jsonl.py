@@ -1,56 +1,79 @@
 """JSON records, one a line or in one array, as annotation tools and data sets export them."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import srsly
 
-from .json_layouts import Json, Mark, Record, annotations, holds_spans, is_task, parse_record
+from .json_layouts import Json, Record, holds_spans, parse_record
+from .label_studio import annotations, is_task, parse_task
+from .offsets import ADVICE, count_in_characters, is_quoted
 from .options import split_list
-from .passages import TWO_UTF16_UNITS, Passage, to_characters
+from .passages import Passage
 from .sentence import Sentence, SpanLayer
 from .source import Source
 from .span_tags import decode_tags, is_entity_layer
 
-UNITS = ("characters", "utf16")
-
 
 def read_jsonl(source: Source) -> Iterator[Passage | Sentence]:
-    options = source.options
     source, values = _read_values(source)
-    reads_predictions = not any(is_task(value) and annotations(value) for _, value in values)
-    records = []
-    for number, value in values:
-        with source.at(number):
-            record = parse_record(value, options.text_key or "text", options.spans_field, reads_predictions)
-            for text in (record.text, *(record.words or ()), *(mark.label for mark in record.marks or ())):
-                _check_encodable(text)
-        for note in record.notes:
-            source.note(number, note)
-        if not record.is_left_out and record.words != []:
-            _check_unread(source, number, record)
-            records.append((number, record))
-    units = options.offsets or _find_units(source, [record for _, record in records])
-    layers = _read_tags(source, records)
+    records = list(_parse_records(source, values))
+    count_in_characters(source, records)
+    layers, spans_key = _read_tags(source, records), source.options.spans_key
+    versions = Counter(number for number, _ in records)
     for number, record in records:
         fields = _storable(source, number, record.fields)
         origin = {"fields": fields} if fields else None
         if record.words is None:
-            passage = Passage(source, number, record.text, origin=origin)
+            passage = Passage(source, number, record.text, origin=origin, annotator=record.annotator)
+            passage.identity = (source.path, number) if versions[number] > 1 else _identity(record)
             with source.at(number):
-                _add_marks(passage, record, record.counts_utf16 if units is None else units == "utf16")
+                _add_marks(passage, record)
             yield passage
             continue
         if "" in record.words:
             raise source.error(number, f"word {record.words.index('') + 1} is empty")
         sentence = Sentence(record.words, starts_document=True, origin=origin)
-        if options.spans_key is None:
+        if spans_key is None:
             sentence.ents = layers.get(number)
         elif number in layers:
-            sentence.groups[options.spans_key] = layers[number]
+            sentence.groups[spans_key] = layers[number]
         yield sentence
+
+
+def _parse_records(source: Source, values: Sequence[tuple[int, Any]]) -> Iterator[tuple[int, Record]]:
+    options, text_key = source.options, source.options.text_key or "text"
+    reads_predictions = not any(is_task(value, text_key) and annotations(value) for _, value in values)
+    for number, value in values:
+        with source.at(number):
+            if is_task(value, text_key):
+                records = parse_task(value, options, reads_predictions)
+            else:
+                records = parse_record(value, options)
+            for record in records:
+                for text in (
+                    record.text,
+                    *(record.words or ()),
+                    *(mark.label for mark in record.marks or ()),
+                ):
+                    _check_encodable(text)
+        for record in records:
+            for note in record.notes:
+                source.note(number, note)
+            if options.without_gold and record.marks:  # their offsets then need not be right
+                record.marks = []
+            if not record.is_left_out and record.words != []:
+                _check_unread(source, number, record)
+                yield number, record
+
+
+def _identity(record: Record) -> str | None:
+    """Return what other annotators' records of this text share with it. Partial answers never conflict."""
+    given = record.fields.get("_input_hash", record.fields.get("id"))
+    return None if record.is_incomplete or (given is None and record.annotator is None) else repr(given)
 
 
 def parse_object(line: str, text_key: str = "text") -> Json:
@@ -146,52 +169,15 @@ def _named_tags(record: Record, names: Sequence[str]) -> list[str]:
     return [tag if isinstance(tag, str) else names[tag] for tag in tags]
 
 
-def _find_units(source: Source, records: Sequence[Record]) -> str | None:
-    """The units in which more of the spans that follow an emoji are whole words, if there is a difference."""
-    lead, is_surprising = 0, False
-    for record in records:
-        if record.marks and TWO_UTF16_UNITS.search(record.text):
-            moved = _in_characters(record.text, record.marks)
-            gain = sum(_fits(record.text, mark) for mark in moved)
-            gain -= sum(_fits(record.text, mark) for mark in record.marks)
-            lead, is_surprising = lead + gain, is_surprising or (gain > 0 and not record.counts_utf16)
-    if lead > 0 and is_surprising:
-        source.note(
-            None,
-            "the offsets seem to count UTF-16 units, two for an emoji, and are read so; "
-            "--offsets utf16 or --offsets characters settles it",
-        )
-    return None if lead == 0 else UNITS[lead > 0]
-
-
-def _in_characters(text: str, marks: Sequence[Mark]) -> list[Mark]:
-    convert = to_characters(text, TWO_UTF16_UNITS)
-    return [mark._replace(start=convert(mark.start), end=convert(mark.end)) for mark in marks]
-
-
-def _fits(text: str, mark: Mark) -> bool:
-    covered = text[mark.start : mark.end]
-    if mark.text is not None:
-        return _is_quoted(covered, mark.text)
-    cuts_word = any(0 < edge < len(text) and text[edge - 1 : edge + 1].isalnum() for edge in mark[:2])
-    return mark.end <= len(text) and covered == covered.strip() and not cuts_word
-
-
-def _is_quoted(covered: str, quote: str) -> bool:
-    # Label Studio writes a line break in a span's text as a backslash and an n.
-    return covered.strip() in (quote.strip(), quote.replace("\\n", "\n").strip())
-
-
-def _add_marks(passage: Passage, record: Record, is_utf16: bool) -> None:
-    text, marks = record.text, record.marks or []
+def _add_marks(passage: Passage, record: Record) -> None:
+    text = record.text
     passage.is_annotated = record.marks is not None
     passage.unknown = [(0, len(text))] if record.is_incomplete and text else []
-    for mark in _in_characters(text, marks) if is_utf16 else marks:
-        span = passage.checked_span(mark.start, mark.end, mark.label, passage.line)
-        if mark.text is not None and not _is_quoted(covered := text[mark.start : mark.end], mark.text):
+    for mark in record.marks or ():
+        span = passage.checked_span(mark.start, mark.end, mark.label, passage.line, ADVICE)
+        if mark.text is not None and not is_quoted(covered := text[mark.start : mark.end], mark.text):
             raise ValueError(
-                f"the span {mark.start}:{mark.end} covers {covered!r}, but says {mark.text!r}; "
-                "offsets count Unicode characters from 0, and the end is exclusive"
+                f"the span {mark.start}:{mark.end} covers {covered!r}, but says {mark.text!r}{ADVICE}"
             )
         if mark.answer != "ignore":
             (passage.incorrect if mark.answer == "reject" else passage.spans).append(span)

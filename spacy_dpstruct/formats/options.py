@@ -26,6 +26,8 @@ class Options:
     spans_field: str | None = None
     tag_names: str | None = None
     offsets: str | None = None
+    inclusive_ends: bool = False
+    annotator: str | None = None
     outside: str | None = None
     as_is: bool = False
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Any
@@ -38,6 +38,8 @@ class Passage:
     lines_are_sentences: bool = False
     origin: dict[str, Any] | None = None
     span_lines: dict[Bracket, int] = field(default_factory=dict)  # where spans have lines of their own
+    identity: Hashable = None  # the same in every annotator's version of one text
+    annotator: str | None = None
 
     def without_gold(self) -> "Passage":
         return Passage(
@@ -49,11 +51,11 @@ class Passage:
             origin=self.origin,
         )
 
-    def checked_span(self, start: int, end: int, label: str, line: int) -> Bracket:
+    def checked_span(self, start: int, end: int, label: str, line: int, advice: str = "") -> Bracket:
         """The span without whitespace at its edges. Raises ValueError if it cannot be meant."""
         if not 0 <= start < end <= len(self.text):
             raise ValueError(
-                f"the span {start}:{end} is empty or outside the text's {len(self.text)} characters"
+                f"the span {start}:{end} is empty or outside the text's {len(self.text)} characters{advice}"
             )
         covered = self.text[start:end]
         if unicodedata.combining(self.text[end : end + 1] or " ") and covered[-1].isalpha():

@@ -36,21 +36,13 @@ class Format:
     sentence_advice: str = ""  # for a corpus with a very long sentence
 
 
+_OF_TEXTS = ("spans_key", "split_sentences", "annotator")
+_OF_TAGS = ("strip", "label", "outside")
 _JSON = Format(
     read_jsonl,
     None,
     (".jsonl", ".json", ".ndjson"),
-    (
-        "strip",
-        "spans_key",
-        "split_sentences",
-        "label",
-        "text_key",
-        "spans_field",
-        "tag_names",
-        "offsets",
-        "outside",
-    ),
+    (*_OF_TEXTS, *_OF_TAGS, "text_key", "spans_field", "tag_names", "offsets", "inclusive_ends"),
     ("spans_key",),
     span_advice="; --spans-field names the field that holds them",
     sentence_advice="; --split-sentences divides long texts",
@@ -66,7 +58,7 @@ FORMATS = {
     "columns": Format(
         read_columns,
         export_columns,
-        read_options=("strip", "columns", "label", "outside"),
+        read_options=(*_OF_TAGS, "columns"),
         write_options=("columns",),
         span_advice="; --columns says which column holds the tags",
         sentence_advice="; empty lines part sentences, and so does a sent or misc column in --columns",
@@ -76,7 +68,7 @@ FORMATS = {
         read_brat,
         None,
         (".ann",),
-        ("spans_key", "split_sentences"),
+        _OF_TEXTS,
         sentence_advice="; --split-sentences divides long lines",
     ),
     "brackets": Format(read_brackets, export_brackets, (".mrg", ".ptb", ".parse", ".tree", ".trees", ".psd")),

@@ -65,7 +65,7 @@ def test_label_studio_tasks_that_are_not_done(read):
     with pytest.warns(UserWarning) as caught:
         docs = read(json.dumps([{"data": {"text": TEXT}, **task} for task in tasks]), "jsonl")
     assert list(map(iob, docs)) == ["BOO", "???"]
-    assert [str(warning.message)[-8:] for warning in caught] == ["record 1", "record 2", "record 3"]
+    assert [str(warning.message)[-8:] for warning in caught] == ["record 2", "record 3"]
     with pytest.raises(CorpusError, match="record 2: expected"):
         read(json.dumps([{"text": TEXT}, {}]), "jsonl")
 

@@ -1,0 +1,69 @@
+"""Label Studio's tasks: a text under "data", with each annotator's results and a model's predictions."""
+
+from dataclasses import replace
+from typing import Any
+
+from .json_layouts import UNANNOTATED, Json, Record, as_list, parse_span
+from .options import Options
+
+_CANCELLED = "left out because the task was cancelled"
+_PREDICTED = "with predictions and no annotations; the predictions are read, so they are model-labelled"
+
+
+def is_task(data: Any, text_key: str) -> bool:
+    return (
+        isinstance(data, dict)
+        and isinstance(data.get("data"), dict)
+        and not isinstance(data.get(text_key), str)
+    )
+
+
+def parse_task(task: Json, options: Options, reads_predictions: bool) -> list[Record]:
+    """Return a record for each annotation that counts, or one record without marks.
+
+    reads_predictions: whether predictions stand in for annotations.
+    """
+    fields = {key: task[key] for key in ("id", "meta") if task.get(key) not in (None, {})} | task["data"]
+    text_key = find_text(task["data"], options.text_key or "text")
+    record = Record(fields, fields.pop(text_key))
+    given = annotations(task)
+    if not given and reads_predictions and (given := _objects(task.get("predictions"))[-1:]):
+        record.notes.append(_PREDICTED)
+    kept = [each for each in given if not (each.get("was_cancelled") or each.get("skipped"))]
+    if not kept:
+        record.is_left_out = bool(given)
+        record.notes.append(_CANCELLED if given else UNANNOTATED)
+        return [record]
+    records = []
+    for place, annotation in enumerate([each for each in kept if each.get("ground_truth")] or kept, start=1):
+        user = annotation.get("completed_by", place)
+        name = user.get("email", user.get("id")) if isinstance(user, dict) else user
+        records.append(version := replace(record, annotator=str(name)))
+        _read_results(version, _objects(annotation.get("result")))
+    return records
+
+
+def find_text(data: Json, text_key: str) -> str:
+    """Return the key of a task's text: the given one, or else that of its only string."""
+    strings = [key for key, value in data.items() if isinstance(value, str)]
+    if text_key not in strings and len(strings) != 1:
+        found = f" among {', '.join(strings)}" if strings else ""
+        raise ValueError(f'expected a "{text_key}" string in the task; --text-key names another field{found}')
+    return text_key if text_key in strings else strings[0]
+
+
+def annotations(task: Json) -> list[Json]:
+    return _objects(task.get("annotations") or task.get("completions"))  # the name before version 1.0
+
+
+def _read_results(record: Record, results: list[Json]) -> None:
+    record.marks = []
+    for result in results:
+        if result.get("type", "labels") == "labels":
+            record.marks += parse_span(result.get("value"), "accept")
+        else:
+            record.unread.append(f"results of the type {result['type']}")
+
+
+def _objects(value: Any) -> list[Json]:
+    return [each for each in as_list(value) if isinstance(each, dict)]
