@@ -17,7 +17,9 @@ from .options import Encoding
 def convert(
     input_path: Annotated[Path, Argument(metavar="INPUT", help="A corpus file, or a folder of them.")],
     output_path: Annotated[Path, Argument(metavar="OUTPUT", help="The .spacy file to write.")],
-    format: Annotated[str, Option(help="conllu, columns, jsonl, brat, brackets, propbank or words.")],
+    format: Annotated[
+        str, Option(help="conllu, columns, jsonl, brat, webanno, brackets, propbank or words.")
+    ],
     lang: Annotated[
         str, Option(help="The language's code. Its tokenizer divides JSONL and brat texts.")
     ] = "en",
@@ -35,7 +37,7 @@ def convert(
         Path | None, Option(help="For propbank: the CoNLL-U file with the skeletons' words.")
     ] = None,
     spans_key: Annotated[
-        str | None, Option(help="For jsonl and brat: fill this span group instead of doc.ents.")
+        str | None, Option(help="For jsonl, brat and webanno: fill this span group instead of doc.ents.")
     ] = None,
     without_gold: Annotated[
         bool,
@@ -65,10 +67,11 @@ def convert(
     ] = None,
     spans_field: Annotated[
         str | None,
-        Option(help="For jsonl and conllu: the field, or the key in MISC, with the spans or tags."),
+        Option(help="For jsonl, conllu and webanno: the field, key in MISC or layer with the spans."),
     ] = None,
     tag_names: Annotated[
-        str | None, Option(help="For jsonl: the names of numbered tags, as in O,B-PER,I-PER.")
+        str | None,
+        Option(help="For jsonl: the names of numbered tags or labels, as in O,B-PER,I-PER or 4=PER,5=LOC."),
     ] = None,
     offsets: Annotated[
         str | None,

@@ -17,7 +17,8 @@ from .pipelines import pipeline_files
 def rank(
     model: Model,
     texts: Annotated[
-        Path, Argument(metavar="TEXTS", help="A text file with a text a line, JSONL, or a folder.")
+        Path,
+        Argument(metavar="TEXTS", help="A text file with a text a line, JSONL, a JSON array, or a folder."),
     ],
     output: Annotated[
         Path | None, Option("--output", "-o", help="The file to write, instead of standard output.")

@@ -10,17 +10,22 @@ from .sentence import Sentence
 
 def choose_versions(units: Iterable[Sentence | Passage]) -> Iterator[Sentence | Passage]:
     """Yield the units with one version of each text. Where versions differ, --annotator must choose."""
-    units = list(units)
+    # Units pass at once, up to the first text that a later file may hold another version of.
+    held: list[Sentence | Passage] = []
     versions: dict[Hashable, list[Passage]] = defaultdict(list)
     for unit in units:
         if isinstance(unit, Passage) and unit.identity is not None and unit.is_annotated:
             versions[unit.identity, unit.text].append(unit)
+        if versions:
+            held.append(unit)
+        else:
+            yield unit
     left_out: set[int] = set()
     for passages in versions.values():
         if len(passages) > 1 and (chosen := _choose(passages)) is not None:
             chosen.source.note_unread("other annotators' versions of a text")
             left_out.update(id(each) for each in passages if each is not chosen)
-    yield from (unit for unit in units if id(unit) not in left_out)
+    yield from (unit for unit in held if id(unit) not in left_out)
 
 
 def _choose(versions: Sequence[Passage]) -> Passage | None:

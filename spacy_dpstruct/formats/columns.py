@@ -9,9 +9,11 @@ from spacy.parts_of_speech import IDS as UNIVERSAL_POS
 
 from ..trees.flat import known_tag, preorder_key
 from .column_layout import ADVICE, REST, Block, Layout, group_key, parse_columns
+from .passages import Passage
 from .sentence import Sentence, SpanLayer, document_name, space_between_sentences, spaces_from_text
 from .source import CorpusError, Source
 from .span_tags import OUTSIDE, decode_tags, encode_tags, is_entity_layer, is_span_tag, span_labels
+from .webanno import HEADER, read_webanno
 
 _WORD_HEADINGS = re.compile(r"(?i)(?:word|token|tok|form|text)s?")
 _TAG_HEADINGS = re.compile(r"(?i)(?:\w+_)?(?:tag|[ux]?pos|label|ner?|entit(?:y|ie)|lemma|iob|bio)s?")
@@ -29,10 +31,13 @@ def check_pos(path: Path, line: int, tag: str) -> str:
     return tag
 
 
-def read_columns(source: Source) -> list[Sentence]:
+def read_columns(source: Source) -> Sequence[Sentence | Passage]:
     names = parse_columns(source.options.columns) if source.options.columns else None
     paragraphs = list(source.blocks())
-    layout = Layout(source.path, [line for paragraph in paragraphs for line in paragraph], names)
+    lines = [line for paragraph in paragraphs for line in paragraph]
+    if lines and lines[0][1].startswith(HEADER) and names is None:
+        return read_webanno(source, lines)
+    layout = Layout(source.path, lines, names)
     blocks = list(layout.blocks(paragraphs))
     if not blocks:
         return []

@@ -49,8 +49,7 @@ def read_corpus(
     units: Iterable[Unit] = (unit for source in sources for unit in _read_file(source, row.read))
     if options.words is not None:
         units = join_skeletons(sources, Source(Path(options.words), encoding, summary.notes))
-    if "annotator" in row.read_options:
-        units = choose_versions(units)
+    units = choose_versions(units)
     docs = _build_docs(nlp, (_edit(unit, options) for unit in units), options)
     asks_for_spans = "columns" in row.read_options and any(
         each == "ents" or group_key(each) for each in names

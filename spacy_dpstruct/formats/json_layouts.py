@@ -1,5 +1,6 @@
 """Where Prodigy, doccano, Label Studio's JSON-MIN and Hugging Face keep a record's text and spans."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -10,6 +11,9 @@ _WORD_FIELDS = ("tokens", "words")
 _TAG_FIELDS = ("ner_tags", "ner", "tags", "labels")
 _BINARY_VIEWS = ("ner", "spans")  # Prodigy's interfaces that ask yes or no
 _ANNOTATOR_FIELDS = ("_annotator_id", "_session_id", "annotator")
+# Where Label Studio keeps an uploaded file, and the addresses that it loads a text from.
+_UPLOAD = re.compile(r"(?:/data/(?:upload|local-files)|/storage-data|upload/[0-9]+)/.+")
+_ADDRESS = re.compile(r"[a-z][a-z0-9+-]*://\S+")
 
 _SKIPPED = "left out because the answer is ignore, or is reject without exactly one span"
 UNANNOTATED = "without spans, which leaves them unannotated"
@@ -65,6 +69,18 @@ def parse_record(data: Any, options: Options) -> list[Record]:
     return [record]
 
 
+def check_has_text(text: str, marks: list[Mark] | None = None) -> None:
+    """Refuse a file's path or address in the place of its text. A span over a whole address may be meant."""
+    is_elsewhere = any(
+        mark.text != text[mark.start : mark.end] and mark[:2] != (0, len(text)) for mark in marks or ()
+    )
+    if _UPLOAD.fullmatch(text) or (is_elsewhere and _ADDRESS.fullmatch(text)):
+        raise ValueError(
+            f"the export lacks the text, and has only its file's address, {text!r}; put each file's content "
+            'in its place, or import the texts into Label Studio with valueType="text"'
+        )
+
+
 def holds_spans(value: Any) -> bool:
     """Whether a field's value looks like a list of labelled spans."""
     first = value[0] if isinstance(value, list | tuple) and value else None
@@ -100,7 +116,9 @@ def _parse_text(fields: Json, text_key: str, spans_field: str | None) -> list[Re
         record.marks = [mark for span in spans for mark in parse_span(span, answer)]
     else:
         record.notes.append(UNANNOTATED)
-    record.counts_utf16 = any(isinstance(span, list) or "start_offset" in span for span in spans)
+    record.counts_utf16 = keys[:1] != ["spans"] and any(
+        isinstance(span, list) or "start_offset" in span for span in spans
+    )
     # A yes to one span says nothing of the other words. A yes to a text without spans says that it has none.
     is_binary = bool(spans) and bool(fields.get("_is_binary", fields.get("_view_id") in _BINARY_VIEWS))
     record.is_incomplete = fields.pop("incomplete", is_binary)
@@ -149,8 +167,9 @@ def parse_span(span: Any, answer: str) -> list[Mark]:
     # Data frames write whole numbers as 3.0.
     if any(type(offset) not in (int, float) or offset % 1 != 0 for offset in (start, end)):
         raise ValueError(f'"start" and "end" must be whole numbers: {span!r}')
+    labels = [str(int(each)) if type(each) in (int, float) and each % 1 == 0 else each for each in labels]
     if not all(isinstance(label, str) and label.strip() for label in labels):
-        raise ValueError(f'"label" must be a string that is not empty: {span!r}')
+        raise ValueError(f'"label" must be a whole number, or a string that is not empty: {span!r}')
     text = parts["text"] if isinstance(parts.get("text"), str) else None
     answer = "reject" if "reject" in (answer, _answer(parts)) else _answer(parts)
     return [Mark(int(start), int(end), label.strip(), text, answer) for label in labels]

@@ -1,14 +1,14 @@
 """JSON records, one a line or in one array, as annotation tools and data sets export them."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import srsly
 
-from .json_layouts import Json, Record, holds_spans, parse_record
+from .argilla import as_tasks, is_argilla
+from .json_layouts import Json, Record, check_has_text, holds_spans, parse_record
+from .json_values import check_encodable, read_values
 from .label_studio import annotations, is_task, parse_task
 from .offsets import ADVICE, count_in_characters, is_quoted
 from .options import split_list
@@ -19,7 +19,9 @@ from .span_tags import decode_tags, is_entity_layer
 
 
 def read_jsonl(source: Source) -> Iterator[Passage | Sentence]:
-    source, values = _read_values(source)
+    values = list(read_values(source))
+    if any(is_argilla(value) for _, value in values):
+        values = list(as_tasks(source, values))
     records = list(_parse_records(source, values))
     count_in_characters(source, records)
     layers, spans_key = _read_tags(source, records), source.options.spans_key
@@ -46,6 +48,7 @@ def read_jsonl(source: Source) -> Iterator[Passage | Sentence]:
 
 def _parse_records(source: Source, values: Sequence[tuple[int, Any]]) -> Iterator[tuple[int, Record]]:
     options, text_key = source.options, source.options.text_key or "text"
+    names = _numbered_names(options.tag_names)
     reads_predictions = not any(is_task(value, text_key) and annotations(value) for _, value in values)
     for number, value in values:
         with source.at(number):
@@ -54,12 +57,16 @@ def _parse_records(source: Source, values: Sequence[tuple[int, Any]]) -> Iterato
             else:
                 records = parse_record(value, options)
             for record in records:
+                if is_task(value, text_key) or "annotation_id" in record.fields:
+                    check_has_text(record.text, record.marks)
+                if names and record.marks:
+                    record.marks = [mark._replace(label=_name(mark.label, names)) for mark in record.marks]
                 for text in (
                     record.text,
                     *(record.words or ()),
                     *(mark.label for mark in record.marks or ()),
                 ):
-                    _check_encodable(text)
+                    check_encodable(text)
         for record in records:
             for note in record.notes:
                 source.note(number, note)
@@ -74,47 +81,6 @@ def _identity(record: Record) -> str | None:
     """Return what other annotators' records of this text share with it. Partial answers never conflict."""
     given = record.fields.get("_input_hash", record.fields.get("id"))
     return None if record.is_incomplete or (given is None and record.annotator is None) else repr(given)
-
-
-def parse_object(line: str, text_key: str = "text") -> Json:
-    data = _parse_json(line)
-    if not isinstance(data, dict) or not isinstance(data.get(text_key), str):
-        raise ValueError(f'expected an object with a "{text_key}" string')
-    _check_encodable(data[text_key])
-    return data
-
-
-def _parse_json(text: str, is_array: bool = False) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        if is_array:
-            raise ValueError(f"not one JSON array: {error}") from None
-        raise ValueError(f"not one JSON object on one line: {error.msg} (column {error.colno})") from None
-    except RecursionError:
-        raise ValueError("the JSON is nested too deeply") from None
-
-
-def _read_values(source: Source) -> tuple[Source, list[tuple[int, Any]]]:
-    """Each line's value with its number. An array's records are counted instead, as they may share a line."""
-    lines = list(source.lines())
-    filled = [line for line in lines if line[1].strip()]
-    if filled and filled[0][1].lstrip().startswith("["):
-        with source.at(filled[0][0]):
-            array = _parse_json("\n".join(text for _, text in lines), is_array=True)
-        return replace(source, unit="record"), list(enumerate(array, start=1))
-    values = []
-    for number, text in filled:
-        with source.at(number):
-            values.append((number, _parse_json(text)))
-    return source, values
-
-
-def _check_encodable(text: str) -> None:
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise ValueError(f"half of a surrogate pair, {text[error.start]!r}, is not a character") from None
 
 
 def _check_unread(source: Source, number: int, record: Record) -> None:
@@ -147,7 +113,7 @@ def _storable(source: Source, number: int, fields: Json) -> Json:
 
 def _read_tags(source: Source, records: Sequence[tuple[int, Record]]) -> dict[int, SpanLayer]:
     """The spans of each record that has tags, by its number."""
-    tagged, names = {}, split_list(source.options.tag_names)
+    tagged, names = {}, _numbered_names(source.options.tag_names)
     for number, record in records:
         if record.tags is not None:
             with source.at(number):
@@ -156,17 +122,26 @@ def _read_tags(source: Source, records: Sequence[tuple[int, Record]]) -> dict[in
     return dict(zip(tagged, layers, strict=True))
 
 
-def _named_tags(record: Record, names: Sequence[str]) -> list[str]:
+def _named_tags(record: Record, names: dict[str, str]) -> list[str]:
     words, tags = record.words or [], record.tags or []
     if len(tags) != len(words):
         raise ValueError(f"there are {len(words)} words, but {len(tags)} tags")
-    for tag in tags:
-        if not isinstance(tag, str) and not 0 <= tag < len(names):
-            raise ValueError(
-                f"the tag {tag} is a number without a name; --tag-names gives the data set's names in "
-                "their order, as in O,B-PER,I-PER"
-            )
-    return [tag if isinstance(tag, str) else names[tag] for tag in tags]
+    return [tag if isinstance(tag, str) else _name(str(tag), names) for tag in tags]
+
+
+def _numbered_names(option: str | None) -> dict[str, str]:
+    """Read --tag-names, in which a name has the number of its place unless it is written NUMBER=NAME."""
+    parts = [name.rpartition("=") for name in split_list(option)]
+    return {number.strip() or str(place): name.strip() for place, (number, _, name) in enumerate(parts)}
+
+
+def _name(label: str, names: dict[str, str]) -> str:
+    if label.lstrip("-").isdecimal() and not names.get(label):
+        raise ValueError(
+            f"{label} is a number without a name; --tag-names gives the data set's names in their order, "
+            "as in O,B-PER,I-PER, or with their numbers, as in 4=PER,5=LOC"
+        )
+    return names.get(label, label)
 
 
 def _add_marks(passage: Passage, record: Record) -> None:

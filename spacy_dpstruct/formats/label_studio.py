@@ -39,7 +39,9 @@ def parse_task(task: Json, options: Options, reads_predictions: bool) -> list[Re
         user = annotation.get("completed_by", place)
         name = user.get("email", user.get("id")) if isinstance(user, dict) else user
         records.append(version := replace(record, annotator=str(name)))
-        _read_results(version, _objects(annotation.get("result")))
+        results = _objects(annotation.get("result"))
+        results = _select(version, results, task["data"], text_key, options.spans_field)
+        version.marks = [mark for result in results for mark in parse_span(result.get("value"), "accept")]
     return records
 
 
@@ -56,13 +58,29 @@ def annotations(task: Json) -> list[Json]:
     return _objects(task.get("annotations") or task.get("completions"))  # the name before version 1.0
 
 
-def _read_results(record: Record, results: list[Json]) -> None:
-    record.marks = []
+def _select(
+    record: Record, results: list[Json], data: Json, text_key: str, control: str | None
+) -> list[Json]:
+    """Return the results that are spans on the text. control: the `from_name` that --spans-field gives."""
+    selected = []
     for result in results:
-        if result.get("type", "labels") == "labels":
-            record.marks += parse_span(result.get("value"), "accept")
+        kind, target = result.get("type", "labels"), str(result.get("to_name"))
+        if kind != "labels":
+            record.unread.append(f"results of the type {kind}")
+            # These have offsets within HTML or a dialogue's turns, so the text's spans are not known.
+            record.is_incomplete |= kind in ("hypertextlabels", "paragraphlabels")
+        elif target != text_key and isinstance(data.get(target), str):
+            record.unread.append(f'the spans on "{target}"')
+        elif control not in (None, result.get("from_name", control)):
+            record.unread.append(f"the spans of {result['from_name']}")
         else:
-            record.unread.append(f"results of the type {result['type']}")
+            selected.append(result)
+    # `to_name` names a tag of the labelling interface, which need not be named as its field is.
+    controls = {str(each["to_name"]): each.get("from_name") for each in selected if "to_name" in each}
+    if len(controls) > 1:
+        choices = " or ".join(f"--spans-field {name}" for name in controls.values())
+        raise ValueError(f'the spans lie on several texts; {choices} says which are on "{text_key}"')
+    return selected
 
 
 def _objects(value: Any) -> list[Json]:

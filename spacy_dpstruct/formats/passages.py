@@ -4,7 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -38,18 +38,15 @@ class Passage:
     lines_are_sentences: bool = False
     origin: dict[str, Any] | None = None
     span_lines: dict[Bracket, int] = field(default_factory=dict)  # where spans have lines of their own
+    # A file's own tokens, and the characters at which its sentences start.
+    words: list[str] = field(default_factory=list)
+    spaces: list[bool] = field(default_factory=list)
+    sentence_starts: set[int] = field(default_factory=set)
     identity: Hashable = None  # the same in every annotator's version of one text
     annotator: str | None = None
 
     def without_gold(self) -> "Passage":
-        return Passage(
-            self.source,
-            self.line,
-            self.text,
-            is_annotated=False,
-            lines_are_sentences=self.lines_are_sentences,
-            origin=self.origin,
-        )
+        return replace(self, spans=[], incorrect=[], unknown=[], is_annotated=False)
 
     def checked_span(self, start: int, end: int, label: str, line: int, advice: str = "") -> Bracket:
         """The span without whitespace at its edges. Raises ValueError if it cannot be meant."""
@@ -91,8 +88,8 @@ def passage_docs(nlp: Language, passage: Passage) -> Iterator[Doc]:
     ]
     layers.append([(bisect_right(offsets, a) - 1, bisect_left(offsets, b), "") for a, b in passage.unknown])
     cuts, docs = [0], [whole]
-    if len(whole) and (options.split_sentences or passage.lines_are_sentences):
-        starts = _sentence_starts(whole, layers[0] + layers[1], options.split_sentences)
+    if len(whole) and (options.split_sentences or passage.lines_are_sentences or passage.sentence_starts):
+        starts = _sentence_starts(whole, layers[0] + layers[1], passage)
         cuts = starts[:: options.sentences_per_doc]
         is_start = set(starts)
         docs = [_excerpt(whole[start:end], is_start) for start, end in pairwise([*cuts, len(whole)])]
@@ -120,7 +117,7 @@ def _refuse_overlaps(passage: Passage, spans: Sequence[Bracket]) -> None:
 
 def _tokenize(nlp: Language, passage: Passage) -> Doc:
     """The text's tokens, split wherever a span starts or ends inside one."""
-    doc = nlp.tokenizer(passage.text)
+    doc = Doc(nlp.vocab, passage.words, passage.spaces) if passage.words else nlp.tokenizer(passage.text)
     if doc.text != passage.text:
         raise ValueError(
             f"The {nlp.lang!r} tokenizer changes the text, so offsets would not hold; use --lang xx"
@@ -141,9 +138,11 @@ def _tokenize(nlp: Language, passage: Passage) -> Doc:
     return Doc(doc.vocab, words=words, spaces=spaces)
 
 
-def _sentence_starts(doc: Doc, spans: Sequence[Bracket], at_punctuation: bool) -> list[int]:
-    """The first token, and each word after a line break or a sentence's punctuation that cuts no span."""
-    guesses = Sentencizer().predict([doc])[0] if at_punctuation else [False] * len(doc)
+def _sentence_starts(doc: Doc, spans: Sequence[Bracket], passage: Passage) -> list[int]:
+    """The first token, and each word that starts a line or a sentence and cuts no span."""
+    guesses = [token.idx in passage.sentence_starts for token in doc]
+    if passage.source.options.split_sentences:
+        guesses = Sentencizer().predict([doc])[0]
     changes = [0] * (len(doc) + 1)
     for start, end, _ in spans:
         changes[start + 1] += 1

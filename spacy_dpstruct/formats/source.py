@@ -55,6 +55,7 @@ class Notes:
 
     def __init__(self) -> None:
         self.unread: dict[str, str] = {}  # what is no cause for a warning, with a few of its values
+        self.layers: dict[str, None] = {}  # the layers of spans that the corpus's files have, in order
         self._places: dict[str, dict[tuple[Path, int | None], str]] = defaultdict(dict)
 
     def add(self, path: Path, line: int | None, cause: str, *, unit: str = "line", example: str = "") -> None:

@@ -17,6 +17,7 @@ from .passages import Passage
 from .propbank import read_propbank
 from .sentence import Sentence
 from .source import Source
+from .webanno import read_webanno
 from .words import read_words
 from .writing import export_brackets, export_columns, export_conllu, export_json, export_words
 
@@ -70,6 +71,13 @@ FORMATS = {
         (".ann",),
         _OF_TEXTS,
         sentence_advice="; --split-sentences divides long lines",
+    ),
+    "webanno": Format(
+        read_webanno,
+        None,
+        (".tsv",),
+        ("spans_key", "annotator", "spans_field"),
+        span_advice="; --spans-field names the layer that holds them",
     ),
     "brackets": Format(read_brackets, export_brackets, (".mrg", ".ptb", ".parse", ".tree", ".trees", ".psd")),
     "propbank": Format(read_propbank, None, (".gold_conll", "_gold_conll"), ("strip", "words")),

@@ -1,4 +1,4 @@
-"""Texts to annotate: a document a line, plain or in JSON."""
+"""Texts to annotate: a document a line, or the records of a JSON file."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,9 +8,11 @@ import srsly
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from .jsonl import parse_object
+from .json_layouts import check_has_text
+from .json_values import check_encodable, read_values
+from .label_studio import find_text, is_task
 from .sentence import ORIGIN_KEY
-from .source import CorpusError, list_files, read_lines
+from .source import Notes, Source, list_files
 
 MAX_CHARACTERS = 1_000_000  # `nlp.max_length`, which a pipeline does not save
 SUFFIXES = (".txt", ".jsonl", ".ndjson")  # of the files that are read in a folder
@@ -20,25 +22,24 @@ Text = tuple[str, dict[str, Any]]
 
 
 def read_texts(path: Path, encoding: str, text_key: str) -> Iterator[Text]:
-    """Each text of a file or folder, with its origin: the file, the line and JSONL's other fields."""
+    """Each text of a file or folder, with its origin: the file, the line or record, and its other fields."""
     for file in list_files(path, SUFFIXES):
         name = file.relative_to(path).as_posix() if path.is_dir() else file.name
-        key = text_key if file.suffix.lower() in _JSON else None
-        for number, line in read_lines(file, encoding):
-            if line.strip():
-                try:
-                    text, fields = _parse(line, key)
-                except ValueError as error:
-                    raise CorpusError(file, number, str(error)) from None
+        source, is_json = Source(file, encoding, Notes()), file.suffix.lower() in _JSON
+        for number, value in read_values(source) if is_json else source.lines():
+            if is_json or value.strip():
+                with source.at(number):
+                    text, fields = _parse(value, text_key)
                 yield text, {"file": name, "line": number, "fields": fields}
 
 
 def stream_docs(
     path: str | Path, nlp: Language, *, encoding: str = "utf-8-sig", text_key: str = "text"
 ) -> Iterator[Doc]:
-    """A tokenized Doc without annotation for each line of a .txt or .jsonl file, or of a folder of them.
+    """A tokenized Doc without annotation for each line of a text file or record of a JSON file.
 
-    One line is held at a time. `to_record` writes a record's other fields back.
+    `path` may be a folder of them. One line is held at a time, and a JSON array whole.
+    `to_record` writes a record's other fields back.
     """
     for text, origin in read_texts(Path(path), encoding, text_key):
         doc = nlp.make_doc(text)
@@ -46,9 +47,16 @@ def stream_docs(
         yield doc
 
 
-def _parse(line: str, text_key: str | None) -> Text:
-    fields = {} if text_key is None else parse_object(line, text_key)
-    text = line if text_key is None else fields.pop(text_key)
+def _parse(value: Any, text_key: str) -> Text:
+    fields = {text_key: value} if isinstance(value, str) else value
+    if is_task(fields, text_key):
+        data = fields.pop("data")
+        fields, text_key = fields | data, find_text(data, text_key)
+        check_has_text(fields[text_key])
+    if not isinstance(fields, dict) or not isinstance(fields.get(text_key), str):
+        raise ValueError(f'expected an object with a "{text_key}" string')
+    text = fields.pop(text_key)
+    check_encodable(text)
     if len(text) > MAX_CHARACTERS:
         raise ValueError(
             f"{len(text):,} characters, but spaCy takes at most {MAX_CHARACTERS:,} in a document"

@@ -84,7 +84,7 @@ def _watch_groups(docs: Iterable[Doc], expected: Collection[str]) -> Iterator[Do
 def _checked(
     sentences: Sequence[Sentence],
     lines: Iterable[str],
-    reader: Callable[[Source], Iterable[Sentence]],
+    reader: Callable[[Source], Iterable[Any]],
     options: Options,
     layers: Sequence[str],
 ) -> str:
