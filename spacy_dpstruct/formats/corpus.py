@@ -17,7 +17,7 @@ from .options import Options, split_list
 from .passages import Passage, passage_docs
 from .propbank import join_skeletons
 from .sentence import Sentence
-from .source import Source, list_files
+from .source import Source, list_files, warn_of_skipped
 from .summary import Summary
 from .table import FORMATS, WRITERS, Format, Unit, check_format
 from .to_docs import build_doc, group_sentences
@@ -44,7 +44,10 @@ def read_corpus(
     _check_values(options)
     row, summary = FORMATS[format], summary or Summary()
     names = parse_columns(options.columns or "word,ents")
-    files = list_files(Path(path), row.suffixes if options.words is None else (".gold_skel",))
+    suffixes = row.suffixes if options.words is None else (".gold_skel",)
+    files = list_files(Path(path), suffixes)
+    companions = [file.with_suffix(row.companion) for file in files if row.companion]
+    warn_of_skipped(Path(path), [*files, *companions, Path(options.words or "")], suffixes)
     sources = [Source(file, encoding, summary.notes, options) for file in files]
     units: Iterable[Unit] = (unit for source in sources for unit in _read_file(source, row.read))
     if options.words is not None:
@@ -91,6 +94,8 @@ def _read_file(source: Source, reader: Callable[[Source], Iterable[Unit]]) -> It
 
 def _edit(unit: Unit, options: Options) -> Unit:
     unit, dropped = unit.without_gold() if options.without_gold else unit, split_list(options.drop_labels)
+    if options.without_gold:  # whatever spans the Doc gets later, the record's answer is not about them
+        unit.origin = (unit.origin or {}) | {"without_gold": True}
     if isinstance(unit, Passage):
         layers = [unit.spans, unit.incorrect]
     else:

@@ -25,6 +25,7 @@ class CorpusError(ValueError):
 
 
 Line = tuple[int, str]
+_SHOWN_FILES = 10
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[Line]:
@@ -123,6 +124,21 @@ class Source:
     def note_unread(self, name: str, values: Iterable[str] = ()) -> None:
         if name not in self.notes.unread:
             self.notes.unread[name] = ", ".join(value[:20] for value, _ in Counter(values).most_common(3))
+
+
+def warn_of_skipped(path: Path, files: Iterable[Path], suffixes: tuple[str, ...]) -> None:
+    """Name a folder's visible files other than these, except .spacy files, which are earlier outputs."""
+    if not path.is_dir():
+        return
+    skipped = sorted(set(list_files(path, ())).difference(files))
+    names = [file.relative_to(path).as_posix() for file in skipped if file.suffix != ".spacy"]
+    if names:
+        shown = ", ".join(names[:_SHOWN_FILES]) + ", ..." * (len(names) > _SHOWN_FILES)
+        warnings.warn(
+            f"{path}: {len(names)} file(s) are not read: {shown}. In a folder only {', '.join(suffixes)} "
+            "files are, and any other can be given by itself",
+            stacklevel=2,
+        )
 
 
 def list_files(path: Path, suffixes: tuple[str, ...]) -> list[Path]:

@@ -33,6 +33,7 @@ class Format:
     suffixes: tuple[str, ...] = ()  # of the files that are read in a folder; without any, all are read
     read_options: tuple[str, ...] = ("strip",)  # an option that no row lists is for every format
     write_options: tuple[str, ...] = ()
+    companion: str = ""  # the suffix of a second file that is read with each of those
     span_advice: str = ""  # for a corpus in which no spans were found
     sentence_advice: str = ""  # for a corpus with a very long sentence
 
@@ -70,6 +71,7 @@ FORMATS = {
         None,
         (".ann",),
         _OF_TEXTS,
+        companion=".txt",
         sentence_advice="; --split-sentences divides long lines",
     ),
     "webanno": Format(

@@ -12,18 +12,20 @@ from .json_layouts import check_has_text
 from .json_values import check_encodable, read_values
 from .label_studio import find_text, is_task
 from .sentence import ORIGIN_KEY
-from .source import Notes, Source, list_files
+from .source import Notes, Source, list_files, warn_of_skipped
 
 MAX_CHARACTERS = 1_000_000  # `nlp.max_length`, which a pipeline does not save
-SUFFIXES = (".txt", ".jsonl", ".ndjson")  # of the files that are read in a folder
 _JSON = (".jsonl", ".ndjson", ".json")
+SUFFIXES = (".txt", *_JSON)  # of the files that are read in a folder
 
 Text = tuple[str, dict[str, Any]]
 
 
 def read_texts(path: Path, encoding: str, text_key: str) -> Iterator[Text]:
     """Each text of a file or folder, with its origin: the file, the line or record, and its other fields."""
-    for file in list_files(path, SUFFIXES):
+    files = list_files(path, SUFFIXES)
+    warn_of_skipped(path, files, SUFFIXES)
+    for file in files:
         name = file.relative_to(path).as_posix() if path.is_dir() else file.name
         source, is_json = Source(file, encoding, Notes()), file.suffix.lower() in _JSON
         for number, value in read_values(source) if is_json else source.lines():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spacy_dpstruct.formats import CorpusError, read_corpus
+from spacy_dpstruct.formats import CorpusError, read_corpus, stream_docs
 
 from .samples import CLEAN, COLUMNS, describe
 
@@ -60,6 +60,15 @@ def test_file_of_another_format_is_refused(read, given, format):
 def test_spreadsheet_quoting_is_refused(read):
     with pytest.raises(CorpusError, match="spreadsheet"):
         read('""""\tO\nOwls\tO\n', "columns")
+
+
+def test_a_folder_names_the_files_that_it_skips(tmp_path, nlp):
+    files = {"a.jsonl": '{"text": "One", "spans": []}', "b.json": '[{"text": "Two", "label": [[0, 3, "X"]]}]'}
+    for name, content in (files | {"c.md": "Three", "old.spacy": "", ".hidden": ""}).items():
+        (tmp_path / name).write_text(content)
+    for read_folder in (lambda: read_corpus(tmp_path, "jsonl", nlp)), (lambda: stream_docs(tmp_path, nlp)):
+        with pytest.warns(UserWarning, match=r"1 file\(s\) are not read: c\.md\. "):
+            assert [doc.text for doc in read_folder()] == ["One", "Two"]
 
 
 def test_each_file_of_a_folder_is_a_document(tmp_path, nlp):
