@@ -84,6 +84,12 @@ def convert(
         str | None,
         Option(help="Whose spans count where annotators disagree: names in order of trust, last or all."),
     ] = None,
+    keep_predicted: Annotated[
+        bool,
+        Option(
+            "--keep-predicted", help="For jsonl: read a model's spans that show no sign of review as gold."
+        ),
+    ] = False,
     outside: Annotated[
         str | None, Option(metavar="TAG", help="The tag of words outside all spans, if it is not O.")
     ] = None,
@@ -128,6 +134,7 @@ def convert(
             offsets=offsets,
             inclusive_ends=inclusive_ends,
             annotator=annotator,
+            keep_predicted=keep_predicted,
             outside=outside,
             as_is=as_is,
             summary=summary,

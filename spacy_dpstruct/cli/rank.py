@@ -46,11 +46,8 @@ def rank(
             stream_docs(texts, nlp, encoding=encoding, text_key=text_key), "Ranking", unit=" texts"
         )
         file = stack.enter_context(writing(output))
-        # Label Studio imports an array.
-        opening, between, closing = ("[\n", ",\n", "\n]\n") if format == "label-studio" else ("", "\n", "\n")
-        count = 0
-        for count, record in enumerate(ranked_records(nlp, pipe, iter(docs), format, limit), 1):
-            file.write(((between if count > 1 else opening) + record).encode())
-        if not count:
+        size = sum(
+            file.write(f"{line}\n".encode()) for line in ranked_records(nlp, pipe, iter(docs), format, limit)
+        )
+        if not size:
             raise ValueError(f"{texts} holds no text.")
-        file.write(closing.encode())

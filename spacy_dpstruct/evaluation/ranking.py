@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import math
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -15,7 +16,7 @@ from spacy.tokens import Doc
 from ..annotations.targets.spans import SpanGroup
 from ..components.alternatives import chunk_entropies
 from ..components.pipe import StructuredPipe
-from ..formats.json_writer import to_record
+from ..formats.json_writer import file_lines, to_record
 from .pipelines import our_components
 
 
@@ -44,7 +45,7 @@ def uncertainties(pipe: StructuredPipe, docs: list[Doc]) -> list[float]:
 def ranked_records(
     nlp: Language, pipe: StructuredPipe, read: Iterator[Doc], layout: str, limit: int | None
 ) -> Iterator[str]:
-    """Lines of JSON, least certain first. They wait in a temporary database, which sorts on disk."""
+    """Yield the lines of the tool's file, least certain first. A temporary database sorts them on disk."""
     with _temporary_database() as database:
         database.execute("CREATE TABLE texts (uncertainty REAL, record TEXT)")
         while True:
@@ -52,8 +53,12 @@ def ranked_records(
                 if not (docs := list(itertools.islice(read, min(nlp.batch_size, 256)))):
                     break
                 database.executemany("INSERT INTO texts VALUES (?, ?)", _rows(nlp, pipe, docs, layout))
+        if not database.execute("SELECT 1 FROM texts").fetchone():
+            return
         query = "SELECT record FROM texts ORDER BY uncertainty DESC, rowid LIMIT ?"
-        yield from (record for (record,) in database.execute(query, (limit or -1,)))
+        yield from file_lines(
+            lambda: (json.loads(row) for (row,) in database.execute(query, (limit or -1,))), layout
+        )
 
 
 @contextlib.contextmanager
@@ -74,5 +79,7 @@ def _temporary_database() -> Iterator[sqlite3.Connection]:
 def _rows(nlp: Language, pipe: StructuredPipe, docs: list[Doc], layout: str) -> Iterable[tuple[float, Any]]:
     spans_key = pipe.target.key if isinstance(pipe.target, SpanGroup) else None
     docs = list(nlp.pipe(docs))
-    for doc, score in zip(docs, uncertainties(pipe, docs), strict=True):
-        yield score, json.dumps(to_record(doc, layout, spans_key=spans_key, score=score), ensure_ascii=False)
+    for doc, entropy in zip(docs, uncertainties(pipe, docs), strict=True):
+        # Label Studio wants a confidence from 0 to 1. Rounding can leave an entropy just below 0.
+        score = math.exp(-max(entropy, 0)) if layout == "label-studio" else entropy
+        yield entropy, json.dumps(to_record(doc, layout, spans_key=spans_key, score=score))

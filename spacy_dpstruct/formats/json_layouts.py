@@ -1,14 +1,27 @@
 """Where Prodigy, doccano, Label Studio's JSON-MIN and Hugging Face keep a record's text and spans."""
 
 import re
+import zlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from .options import Options
 
 SPAN_FIELDS = ("spans", "entities", "ents", "label", "labels", "annotations")
+ANSWERS = ("accept", "reject", "ignore")
+REVIEW_FIELDS = (
+    "annotation_id",
+    "annotation_approver",
+    "is_confirmed",
+)  # like an answer, these mark a review
+CHECKSUM_FIELD = (
+    "dpstruct_predicted"  # of the spans that a model predicted, to tell whether anyone changed them
+)
+MOVED_PREFIX = "original_"  # of a record's own field whose name a layout needs
 _WORD_FIELDS = ("tokens", "words")
 _TAG_FIELDS = ("ner_tags", "ner", "tags", "labels")
+_READ_KEY = re.compile(r"(?:token_)?(?:start|end)(?:_offset)?|labels?|text|answer|id|user")  # of a span
 _BINARY_VIEWS = ("ner", "spans")  # Prodigy's interfaces that ask yes or no
 _ANNOTATOR_FIELDS = ("_annotator_id", "_session_id", "annotator")
 # Where Label Studio keeps an uploaded file, and the addresses that it loads a text from.
@@ -42,6 +55,8 @@ class Record:
     tags: list[Any] | None = None
     is_incomplete: bool = False
     is_left_out: bool = False
+    is_predicted: bool = False  # the marks are a model's, and show no sign of review
+    is_doccano: bool = False
     counts_utf16: bool = False  # by the habit of the tool that has this layout
     annotator: str | None = None
     notes: list[str] = field(default_factory=list)
@@ -58,8 +73,10 @@ def parse_record(data: Any, options: Options) -> list[Record]:
     tag_keys = [spans_field] if spans_field else _TAG_FIELDS
     tag_key = next((key for key in tag_keys if _is_tags(fields.get(key))), None)
     has_text = isinstance(fields.get(text_key), str)
-    if word_key and (not has_text or (tag_key and (spans_field or "spans" not in fields))):
-        record = Record(fields, words=fields.pop(word_key), tags=fields.pop(tag_key) if tag_key else None)
+    if word_key and (
+        not has_text or (tag_key and (spans_field or fields.keys().isdisjoint(["spans", CHECKSUM_FIELD])))
+    ):
+        record = Record(fields, words=list(fields[word_key]), tags=fields.pop(tag_key) if tag_key else None)
     elif has_text:
         return _parse_text(fields, text_key, spans_field)
     else:
@@ -89,6 +106,16 @@ def holds_spans(value: Any) -> bool:
     return isinstance(first, list | tuple) and [type(each) for each in first[-3:]] == [int, int, str]
 
 
+def is_span_list(value: Any) -> bool:
+    """Whether one of SPAN_FIELDS is read as spans. Those names also hold a text's classes, as strings."""
+    return isinstance(value, list | tuple) and not _is_tags(list(value))
+
+
+def spans_checksum(spans: Iterable[Sequence[Any]]) -> str:
+    """spans: each starts with its start, end and label."""
+    return f"crc{zlib.crc32(ascii(sorted({tuple(span[:3]) for span in spans})).encode()):08x}"
+
+
 def _is_words(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(word, str) for word in value)
 
@@ -101,18 +128,24 @@ def _parse_text(fields: Json, text_key: str, spans_field: str | None) -> list[Re
     record = Record(fields, fields.pop(text_key))
     keys = [key for key in ([spans_field] if spans_field else SPAN_FIELDS) if fields.get(key) is not None]
     if keys[:1] not in (["spans"], [spans_field]):
-        # These names also hold a whole text's classes, which are strings.
-        keys = [key for key in keys if isinstance(fields[key], list) and not _is_tags(fields[key])]
+        keys = [key for key in keys if is_span_list(fields[key])]
         keys.sort(key=lambda key: not fields[key])
     spans = fields.pop(keys[0]) if keys else []
     if not isinstance(spans, list):
         raise ValueError(f'"{keys[0]}" must be a list')
-    answer = _answer(fields)
+    # Only in Prodigy's layout must "answer" be Prodigy's. Elsewhere it may be the answer to a question.
+    is_prodigy = keys[:1] == ["spans"] and spans_field is None and CHECKSUM_FIELD not in fields
+    has_answer = fields.get("answer") in ANSWERS
+    answer = (
+        _answer(fields, "; if the field is your own, give --spans-field spans")
+        if has_answer or is_prodigy
+        else "accept"
+    )
     # Rejecting a text with several spans does not say which of them is wrong.
     if answer == "ignore" or (answer == "reject" and len(spans) != 1):
         return [Record({}, is_left_out=True, notes=[_SKIPPED])]
     # Prodigy, and Label Studio's JSON-MIN, leave the key out of a text in which nothing was marked.
-    if keys or "answer" in fields or "annotation_id" in fields:
+    if keys or has_answer or "annotation_id" in fields:
         record.marks = [mark for span in spans for mark in parse_span(span, answer)]
     else:
         record.notes.append(UNANNOTATED)
@@ -125,8 +158,16 @@ def _parse_text(fields: Json, text_key: str, spans_field: str | None) -> list[Re
     if not isinstance(record.is_incomplete, bool):
         raise ValueError(f'"incomplete" must be true or false, not {record.is_incomplete!r}')
     record.is_incomplete |= answer == "reject" or any(mark.answer == "ignore" for mark in record.marks or ())
-    if any(isinstance(token, dict) for token in as_list(fields.get("tokens"))):
-        del fields["tokens"]
+    if not has_answer and not any(map(fields.get, REVIEW_FIELDS)) and record.marks is not None:
+        record.is_predicted = fields.get(CHECKSUM_FIELD) == spans_checksum(record.marks)
+        record.is_doccano = keys[:1] != ["spans"]
+    record.unread += [
+        f'"{key}" of spans'
+        for span in spans
+        if isinstance(span, dict)
+        for key in span
+        if not _READ_KEY.fullmatch(key)
+    ]
     record.annotator = next(
         (str(fields[key]) for key in _ANNOTATOR_FIELDS if fields.get(key) is not None), None
     )
@@ -148,10 +189,10 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _answer(data: Json) -> str:
-    answer = data.get("answer", "accept")
-    if answer not in ("accept", "reject", "ignore"):
-        raise ValueError(f'"answer" must be accept, reject or ignore, not {answer!r}')
+def _answer(data: Json, advice: str = "") -> str:
+    answer = "accept" if data.get("answer") is None else data["answer"]
+    if answer not in ANSWERS:
+        raise ValueError(f'"answer" must be accept, reject or ignore, not {answer!r}{advice}')
     return answer
 
 

@@ -1,23 +1,23 @@
 """Docs to the JSON records that Prodigy, doccano and Label Studio import."""
 
 import json
+import math
 import warnings
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from spacy.tokens import Doc, Span
 
 from ..trees.storage import incomplete_key, is_current, retokenized_error
-from .json_layouts import SPAN_FIELDS, Json, holds_spans
+from .json_layouts import CHECKSUM_FIELD, MOVED_PREFIX, Json, spans_checksum
+from .own_fields import with_own_fields
 from .passages import INCORRECT_KEY, TWO_UTF16_UNITS
 from .sentence import ORIGIN_KEY
 
 LAYOUTS = ("jsonl", "prodigy", "doccano", "label-studio")
 
-# These describe a record's earlier spans, or the answer that was given to them.
-_STALE = ("text", "answer", "incomplete", "tokens", "relations", "annotation_id")
-_STALE_IN_PRODIGY = ("_task_hash", "_view_id", "_is_binary", "_timestamp")
+_CONFIDENCES_KEY = "dpstruct_parts_v1"  # in `doc.user_data`, once one of our components has run
 
 
 def to_record(doc: Doc, layout: str, *, spans_key: str | None = None, score: float | None = None) -> Json:
@@ -25,46 +25,72 @@ def to_record(doc: Doc, layout: str, *, spans_key: str | None = None, score: flo
 
     layout: jsonl, prodigy, doccano or label-studio.
     spans_key: the span group to write, in place of `doc.ents`.
-    score: a figure for the whole text, which goes where the tool can show it or sort by it.
+    score: a figure for the whole text, which goes where the tool can show it or sort by it. Label
+        Studio takes it as a confidence from 0 to 1, and serves the lowest first.
     """
     if layout not in LAYOUTS:
         raise ValueError(f"--format must be one of {', '.join(LAYOUTS)}, not {layout!r}")
-    record = {"text": doc.text, **_own_fields(doc)}
     spans = _spans(doc, spans_key)
-    scored = {} if score is None else {"score": float(score)}
+    origin = doc.user_data.get(ORIGIN_KEY, {})
+    is_predicted = (
+        score is not None
+        or _CONFIDENCES_KEY in doc.user_data
+        or bool({"file", "without_gold"} & origin.keys())
+    )
+    # Unknown words look like words outside spans in a tool, so those records need a review too.
+    needs_review = is_predicted or (layout != "jsonl" and bool(_unknown(doc, spans_key)))
+    written: Json = {"text": doc.text}
+    if layout != "label-studio":
+        written |= _span_fields(doc, layout, spans, spans_key)
+        marks = written.get("label", [(m["start"], m["end"], m["label"]) for m in written.get("spans", ())])
+        if needs_review and written.keys() & {"label", "spans"}:
+            written[CHECKSUM_FIELD] = spans_checksum(marks)
+    record = with_own_fields(doc, written, layout, not needs_review)
     if layout == "label-studio":
-        predictions = [
-            {"result": [_region(number, span) for number, span in enumerate(spans or ())], **scored}
-        ]
-        return {"data": record, "predictions": [] if spans is None else predictions}
+        return {"data": record, "predictions": [] if spans is None else [_prediction(spans, score)]}
+    if score is None:
+        return record
     if layout == "doccano":
-        return record | scored | {"label": _in_utf16(record["text"], spans or ())}
-    if scored:
-        meta = record.get("meta", {})
-        record["meta"] = (meta if isinstance(meta, dict) else {"meta": meta}) | scored
+        return _with_score(record, score)
+    meta = {} if record.get("meta") in (None, "") else record["meta"]
+    return record | {"meta": _with_score(meta if isinstance(meta, dict) else {"meta": meta}, score)}
+
+
+def _span_fields(doc: Doc, layout: str, spans: Sequence[Span] | None, spans_key: str | None) -> Json:
+    if layout == "doccano":
+        return {"label": _in_utf16(doc.text, spans or ())}
     if layout == "prodigy":
         # With tokens of its own, Prodigy would refuse a span that ends inside one.
-        record["tokens"] = [
+        tokens = [
             {"text": t.text, "start": t.idx, "end": t.idx + len(t), "id": t.i, "ws": bool(t.whitespace_)}
             for t in doc
         ]
         marks = [_mark(span) | {"token_start": span.start, "token_end": span.end - 1} for span in spans or ()]
-        return record if spans is None else record | {"spans": marks}
+        return {"tokens": tokens} if spans is None else {"tokens": tokens, "spans": marks}
     rejected = [_mark(span) | {"answer": "reject"} for span in doc.spans.get(INCORRECT_KEY, ())]
-    if spans is not None or rejected:
-        record["spans"] = [*map(_mark, spans or ()), *rejected]
-        if spans is None or _unknown(doc, spans_key):
-            record["incomplete"] = True
-    return record
+    if spans is None and not rejected:
+        return {}
+    is_incomplete = spans is None or _unknown(doc, spans_key)
+    return {"spans": [*map(_mark, spans or ()), *rejected]} | ({"incomplete": True} if is_incomplete else {})
+
+
+def _with_score(fields: Json, score: float) -> Json:
+    return fields | {"dpstruct_score" if "score" in fields else "score": float(score)}
+
+
+def _prediction(spans: Sequence[Span], score: float | None) -> Json:
+    if score is not None and not 0 <= score <= 1:
+        raise ValueError(f"Label Studio takes a score from 0 to 1, not {score}")
+    result = [_region(number, span) for number, span in enumerate(spans)]
+    return {"result": result} if score is None else {"result": result, "score": float(score)}
 
 
 def write_json(docs: Iterable[Doc], layout: str, spans_key: str | None) -> Iterator[str]:
-    """A record on each line. Label Studio imports an array, so there the lines also form one."""
     losses: Counter[str] = Counter()
     lines, has_spans = [], False
     for number, doc in enumerate(docs, start=1):
         try:
-            lines.append(json.dumps(to_record(doc, layout, spans_key=spans_key), ensure_ascii=False))
+            lines.append(json.dumps(to_record(doc, layout, spans_key=spans_key)))
         except (ValueError, TypeError) as error:
             raise ValueError(f"Doc {number}: {error}") from None
         has_spans |= spans_key is None or spans_key in doc.spans
@@ -73,7 +99,37 @@ def write_json(docs: Iterable[Doc], layout: str, spans_key: str | None) -> Itera
         raise ValueError(f"no Doc has doc.spans[{spans_key!r}]")
     for loss, count in losses.items():
         warnings.warn(f"{count} Doc(s) {loss}", stacklevel=2)
-    yield from ["[", ",\n".join(lines), "]"] if layout == "label-studio" else lines
+    return file_lines(lambda: map(json.loads, lines), layout)
+
+
+def file_lines(records: Callable[[], Iterable[Json]], layout: str) -> Iterator[str]:
+    """Yield the lines of the file that the tool imports, with a record on each.
+
+    records: gives the records afresh on each call, since they are gone through twice.
+    """
+    is_array = layout == "label-studio"
+    keys: Json = {}
+    total = 0
+    for record in records():
+        keys |= dict.fromkeys(record["data"] if is_array else record)
+        total += 1
+    if moved := [
+        f'"{key.removeprefix(MOVED_PREFIX)}" as "{key}"' for key in keys if key.startswith(MOVED_PREFIX)
+    ]:
+        warnings.warn(
+            f"these own fields of the records are kept under other names: {', '.join(moved)}", stacklevel=2
+        )
+    yield from ["["] * is_array
+    for number, record in enumerate(records(), start=1):
+        if layout == "doccano":
+            # Its importer makes a table, with NaN for a missing key or a null, which its database refuses.
+            record = {key: "" if _is_null(record.get(key)) else record[key] for key in keys}
+        yield json.dumps(record, ensure_ascii=False) + "," * (is_array and number < total)
+    yield from ["]"] * is_array
+
+
+def _is_null(value: object) -> bool:
+    return value is None or (isinstance(value, float) and not math.isfinite(value))
 
 
 def _losses(doc: Doc, layout: str, spans_key: str | None) -> Iterator[str]:
@@ -87,22 +143,6 @@ def _losses(doc: Doc, layout: str, spans_key: str | None) -> Iterator[str]:
         yield f"have unknown words, which {layout} cannot tell from words outside spans; --format jsonl can"
     if doc.spans.get(INCORRECT_KEY):
         yield f"have rejected spans, which {layout} has no place for; --format jsonl has"
-    if layout == "doccano" and "label" in _own_fields(doc):
-        yield 'lose their field "label", where doccano keeps the spans'
-
-
-def _own_fields(doc: Doc) -> Json:
-    origin = doc.user_data.get(ORIGIN_KEY, {})
-    fields = {
-        key: value
-        for key, value in origin.get("fields", {}).items()
-        if key not in (*_STALE, *_STALE_IN_PRODIGY, "spans")
-        and not (key in SPAN_FIELDS and (holds_spans(value) or value in ([], ())))
-    }
-    if "start" in origin:  # a part of a text, which Prodigy must not take for a repeat of the other parts
-        fields.pop("_input_hash", None)
-        fields["text_start"] = origin["start"]
-    return fields
 
 
 def _spans(doc: Doc, key: str | None) -> Sequence[Span] | None:

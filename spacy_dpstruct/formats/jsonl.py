@@ -7,9 +7,9 @@ from typing import Any
 import srsly
 
 from .argilla import as_tasks, is_argilla
-from .json_layouts import Json, Record, check_has_text, holds_spans, parse_record
+from .json_layouts import MOVED_PREFIX, Json, Record, check_has_text, holds_spans, parse_record
 from .json_values import check_encodable, read_values
-from .label_studio import annotations, is_task, parse_task
+from .label_studio import is_task, parse_task
 from .offsets import ADVICE, count_in_characters, is_quoted
 from .options import split_list
 from .passages import Passage
@@ -17,12 +17,18 @@ from .sentence import Sentence, SpanLayer
 from .source import Source
 from .span_tags import decode_tags, is_entity_layer
 
+_UNREVIEWED = (
+    "with a model's predictions that nobody changed or marked as reviewed, which leaves them unannotated "
+    "(--keep-predicted reads them)"
+)
+
 
 def read_jsonl(source: Source) -> Iterator[Passage | Sentence]:
     values = list(read_values(source))
     if any(is_argilla(value) for _, value in values):
         values = list(as_tasks(source, values))
     records = list(_parse_records(source, values))
+    _set_aside_predictions(source, records)
     count_in_characters(source, records)
     layers, spans_key = _read_tags(source, records), source.options.spans_key
     versions = Counter(number for number, _ in records)
@@ -49,13 +55,9 @@ def read_jsonl(source: Source) -> Iterator[Passage | Sentence]:
 def _parse_records(source: Source, values: Sequence[tuple[int, Any]]) -> Iterator[tuple[int, Record]]:
     options, text_key = source.options, source.options.text_key or "text"
     names = _numbered_names(options.tag_names)
-    reads_predictions = not any(is_task(value, text_key) and annotations(value) for _, value in values)
     for number, value in values:
         with source.at(number):
-            if is_task(value, text_key):
-                records = parse_task(value, options, reads_predictions)
-            else:
-                records = parse_record(value, options)
+            records = (parse_task if is_task(value, text_key) else parse_record)(value, options)
             for record in records:
                 if is_task(value, text_key) or "annotation_id" in record.fields:
                     check_has_text(record.text, record.marks)
@@ -77,6 +79,26 @@ def _parse_records(source: Source, values: Sequence[tuple[int, Any]]) -> Iterato
                 yield number, record
 
 
+def _set_aside_predictions(source: Source, records: Sequence[tuple[int, Record]]) -> None:
+    """Keep a model's guesses from passing as gold. A file of nothing else is taken to be meant so."""
+    predicted = [(number, record) for number, record in records if record.is_predicted]
+    if not predicted or source.options.keep_predicted or source.options.without_gold:
+        return
+    is_all = all(
+        record.is_predicted or (record.marks is None and record.tags is None) for _, record in records
+    )
+    # doccano's default export of a project that nobody has opened looks just like one that was approved.
+    if is_all and any(record.is_doccano for _, record in predicted):
+        cause = "every text has just the spans that a model predicted, and doccano does not mark reviews"
+        raise source.error(None, f"{cause}; if the texts were approved, --keep-predicted reads them")
+    for number, record in predicted:
+        if is_all:
+            source.note(number, "with only a model's predictions, which are read, so they are model-labelled")
+        else:
+            record.marks = None
+            source.note(number, _UNREVIEWED)
+
+
 def _identity(record: Record) -> str | None:
     """Return what other annotators' records of this text share with it. Partial answers never conflict."""
     given = record.fields.get("_input_hash", record.fields.get("id"))
@@ -87,11 +109,16 @@ def _check_unread(source: Source, number: int, record: Record) -> None:
     for name in record.unread:
         source.note_unread(name)
     for key, value in record.fields.items():
-        if not value or not isinstance(value, list):
+        if not value or not isinstance(value, list) or value == record.words:
             continue
         is_tags = len(value) == len(record.words or ()) and all(isinstance(tag, str) for tag in value)
         is_layer = holds_spans(value) or (is_tags and is_entity_layer(value))
-        if is_layer and source.options.spans_field is None and not source.options.without_gold:
+        if (
+            is_layer
+            and not key.startswith((MOVED_PREFIX, "tokens"))
+            and source.options.spans_field is None
+            and not source.options.without_gold
+        ):
             source.refuse(
                 number,
                 f'the spans in "{key}" are not read; name the field to read, as in --spans-field {key}',

@@ -7,7 +7,6 @@ from .json_layouts import UNANNOTATED, Json, Record, as_list, parse_span
 from .options import Options
 
 _CANCELLED = "left out because the task was cancelled"
-_PREDICTED = "with predictions and no annotations; the predictions are read, so they are model-labelled"
 
 
 def is_task(data: Any, text_key: str) -> bool:
@@ -18,17 +17,14 @@ def is_task(data: Any, text_key: str) -> bool:
     )
 
 
-def parse_task(task: Json, options: Options, reads_predictions: bool) -> list[Record]:
-    """Return a record for each annotation that counts, or one record without marks.
-
-    reads_predictions: whether predictions stand in for annotations.
-    """
+def parse_task(task: Json, options: Options) -> list[Record]:
+    """Return a record for each annotation that counts, or else one with the last prediction or no marks."""
     fields = {key: task[key] for key in ("id", "meta") if task.get(key) not in (None, {})} | task["data"]
     text_key = find_text(task["data"], options.text_key or "text")
     record = Record(fields, fields.pop(text_key))
-    given = annotations(task)
-    if not given and reads_predictions and (given := _objects(task.get("predictions"))[-1:]):
-        record.notes.append(_PREDICTED)
+    given = _objects(task.get("annotations") or task.get("completions"))  # the name before version 1.0
+    if not given and (given := _objects(task.get("predictions"))[-1:]):
+        record.is_predicted = True
     kept = [each for each in given if not (each.get("was_cancelled") or each.get("skipped"))]
     if not kept:
         record.is_left_out = bool(given)
@@ -52,10 +48,6 @@ def find_text(data: Json, text_key: str) -> str:
         found = f" among {', '.join(strings)}" if strings else ""
         raise ValueError(f'expected a "{text_key}" string in the task; --text-key names another field{found}')
     return text_key if text_key in strings else strings[0]
-
-
-def annotations(task: Json) -> list[Json]:
-    return _objects(task.get("annotations") or task.get("completions"))  # the name before version 1.0
 
 
 def _select(

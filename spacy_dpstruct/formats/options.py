@@ -28,6 +28,7 @@ class Options:
     offsets: str | None = None
     inclusive_ends: bool = False
     annotator: str | None = None
+    keep_predicted: bool = False
     outside: str | None = None
     as_is: bool = False
 

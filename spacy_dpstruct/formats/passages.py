@@ -103,8 +103,20 @@ def passage_docs(nlp: Language, passage: Passage) -> Iterator[Doc]:
         if wrong:
             doc.spans[INCORRECT_KEY] = [Span(doc, *span) for span in wrong]
         if passage.origin is not None:
-            doc.user_data[ORIGIN_KEY] = passage.origin | ({"start": offsets[cut]} if len(cuts) > 1 else {})
+            doc.user_data[ORIGIN_KEY] = (
+                _part_origin(passage.origin, offsets[cut]) if len(cuts) > 1 else passage.origin
+            )
         yield doc
+
+
+def _part_origin(origin: dict[str, Any], start: int) -> dict[str, Any]:
+    """Only a text's first part keeps the fields that are as long as the whole text."""
+    fields = {
+        key: value
+        for key, value in origin.get("fields", {}).items()
+        if not start or key not in ("tokens", "relations")
+    }
+    return origin | {"fields": fields, "start": start}
 
 
 def _refuse_overlaps(passage: Passage, spans: Sequence[Bracket]) -> None:

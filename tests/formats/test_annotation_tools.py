@@ -2,6 +2,7 @@
 
 import json
 from contextlib import nullcontext
+from unittest.mock import ANY
 
 import pytest
 from spacy.tokens import DocBin, Span
@@ -110,6 +111,7 @@ def test_long_texts_are_split_between_spans(read):
     assert [spans(doc.spans["sc"]) for doc in docs] == [[("Yahoo! Japan", "ORG")], [("Owls", "BIRD")]]
     assert [doc.spans["sc_incomplete"][0].text.strip() for doc in docs] == [doc.text.strip() for doc in docs]
     assert to_record(docs[1], "doccano", spans_key="sc") == {
+        "dpstruct_predicted": ANY,
         "text": "Owls hunt.",
         "id": 4,
         "text_start": 39,
@@ -121,9 +123,9 @@ def test_long_texts_are_split_between_spans(read):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_round_trip_keeps_spans_and_fields(read, layout, spans_key):
     marks = [(2, 11, "PER"), *[(2, 5, "FIRST")] * bool(spans_key)]
-    own = {"id": "a7", "meta": {"source": ["é", 1]}}
+    own = {"id": "a7", "meta": {"source": ["é", 1]}, "answer": "accept", "relations": [{"head": 0}]}
     records = [
-        {"text": "🦉 Ada Byron\u2028left", **own, "_task_hash": 5, "answer": "accept"}
+        {"text": "🦉 Ada Byron\u2028left", **own, "_task_hash": 5}
         | {"spans": [dict(zip(("start", "end", "label"), mark, strict=True)) for mark in marks]},
         {"text": "Owls hunt.", "spans": []},
     ]
@@ -132,7 +134,9 @@ def test_round_trip_keeps_spans_and_fields(read, layout, spans_key):
     with pytest.warns(UserWarning, match="model-labelled") if layout == "label-studio" else nullcontext():
         again = read(text, layout, spans_key=spans_key)
     written = [json.loads(json.dumps(to_record(doc, "jsonl", spans_key=spans_key))) for doc in again]
-    assert written[1] == records[1]
+    for record in written:
+        record.pop("tokens", None)  # Prodigy's
+    assert {key: value for key, value in written[1].items() if value != ""} == records[1]
     assert [span["text"] for span in written[0].pop("spans")] == ["Ada Byron", "Ada"][: len(marks)]
     assert written[0] == {"text": records[0]["text"], **own}
 
@@ -168,7 +172,10 @@ def test_streaming_gives_fresh_docs_one_at_a_time(tmp_path, nlp):
     (tmp_path / "a.jsonl").write_text(lines(record) + "broken\n")
     docs = stream_docs(tmp_path / "a.jsonl", nlp)
     (doc,) = DocBin(store_user_data=True, docs=[next(docs)]).get_docs(nlp.vocab)
-    assert (iob(doc), to_record(doc, "jsonl")) == ("???", {"text": TEXT, "id": 1})
+    assert (iob(doc), json.loads(json.dumps(to_record(doc, "jsonl")))) == (
+        "???",
+        {"text": TEXT, "id": 1, "original_label": [[0, 3, "OLD"]], "original_answer": "accept"},
+    )
     with pytest.raises(CorpusError, match="line 2"):
         next(docs)
     (tmp_path / "a.txt").write_text("One\n\nTwo\n")

@@ -54,9 +54,20 @@ def test_rank_puts_the_most_entropy_a_word_first(model_path, trained, texts):
 @pytest.mark.parametrize("layout", ["prodigy", "doccano", "label-studio"])
 def test_what_rank_writes_is_read_back(model_path, trained, texts, layout):
     run("rank", model_path, texts, "--format", layout, "-o", output := texts.with_name("ranked.jsonl"))
-    docs = list(read_corpus(output, "jsonl", trained))
+    docs = list(read_corpus(output, "jsonl", trained, keep_predicted=True))
     assert sorted(doc.text for doc in docs) == sorted(TEXTS)
     assert all([e.text for e in doc.ents] == [e.text for e in trained(doc.text).ents] for doc in docs)
+
+
+def test_rank_writes_what_the_tools_import(model_path, texts):
+    records = [{"text": text, **({"page": 7} if number else {})} for number, text in enumerate(TEXTS)]
+    (array := texts.with_name("array.json")).write_text(json.dumps(records, indent=1))
+    rows = [json.loads(line) for line in run("rank", model_path, array, "--format", "doccano").splitlines()]
+    assert len({frozenset(row) for row in rows}) == 1
+    tasks = json.loads(run("rank", model_path, array, "--format", "label-studio"))
+    assert [task["data"]["text"] for task in tasks] == [row["text"] for row in rows]
+    scores = [task["predictions"][0]["score"] for task in tasks]
+    assert scores == sorted(set(scores)) and scores[0] >= 0 and scores[-1] <= 1
 
 
 def test_evaluate_trades_recall_for_precision(model_path, project):
