@@ -21,7 +21,7 @@ from .options import Options
 from .passages import INCORRECT_KEY
 from .sentence import Sentence, SpanLayer
 from .source import CorpusError, Notes, Source
-from .words import write_words
+from .words import read_words, write_words
 
 
 def export_json(layout: str, docs: Iterable[Doc], options: Options) -> str:
@@ -31,7 +31,8 @@ def export_json(layout: str, docs: Iterable[Doc], options: Options) -> str:
 
 
 def export_words(docs: Iterable[Doc], options: Options) -> str:
-    return _join(write_words(split_docs(docs, layers=())))
+    sentences = split_docs(docs, layers=())
+    return _checked(sentences, write_words(sentences), read_words, options, [])
 
 
 def export_conllu(docs: Iterable[Doc], options: Options) -> str:
@@ -64,7 +65,8 @@ def export_columns(docs: Iterable[Doc], options: Options) -> str:
 
 
 def _join(lines: Iterable[str]) -> str:
-    return "".join(f"{line}\n" for line in lines)
+    # No text file may hold NUL. JSON has escaped it by now, and elsewhere reading back reports the change.
+    return "".join(f"{line}\n" for line in lines).replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 def _watch_groups(docs: Iterable[Doc], expected: Collection[str]) -> Iterator[Doc]:

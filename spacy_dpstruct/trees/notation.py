@@ -97,7 +97,9 @@ def format_tree(tree: FlatTree, wrapper: str | None = None) -> str:
             pieces.append(f" ({_escape(brackets[index][2], _ESCAPE_ROUND)}")
         elif event == "word":
             tag = _escape(tree.tags[index] or UNKNOWN_TAG, _ESCAPE_ROUND)
-            pieces.append(f" ({tag} {escape_word(tree.words[index])})")
+            word = escape_word(tree.words[index])
+            gap = " " if word.endswith("\\") else ""  # or NLTK would take the bracket as escaped
+            pieces.append(f" ({tag} {word}{gap})")
         else:
             pieces.append(")")
     return "".join(pieces)[1:]

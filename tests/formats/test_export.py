@@ -103,6 +103,25 @@ def test_what_would_be_read_back_otherwise_is_reported(nlp, words, label, format
         format_corpus([doc], format)
 
 
+@pytest.mark.parametrize("format", ["conllu", "columns", "brackets", "words"])
+def test_nul_is_replaced_so_that_the_export_can_be_read(nlp, read, format):
+    doc = Doc(nlp.vocab, words=["a\0b", "c"], ents=["B-X", "O"])
+    set_tree(doc, "constituents", [Span(doc, 0, 2, "S")])
+    with pytest.warns(UserWarning, match="would be read back as 'a\ufffdb'"):
+        text = format_corpus([doc], format)
+    assert [token.text for token in read(text, format)[0]] == ["a\ufffdb", "c"]
+    assert read(format_corpus([doc], "jsonl"), "jsonl")[0].text == doc.text
+
+
+def test_nltk_reads_a_word_that_ends_in_a_backslash(nlp, read):
+    words = ["C:\\", "\\", "\\\\", "a\\b"]
+    doc = Doc(nlp.vocab, words=words)
+    set_tree(doc, "constituents", [Span(doc, 0, 4, "S")])
+    text = format_corpus([doc], "brackets")
+    assert [token.text for token in read(text, "brackets")[0]] == words
+    assert pytest.importorskip("nltk").Tree.fromstring(text).leaves() == words
+
+
 @pytest.mark.parametrize("format", ["conllu", "columns", "jsonl"])
 def test_span_groups_that_are_left_out_are_reported(nlp, format):
     doc = nlp("a b")
