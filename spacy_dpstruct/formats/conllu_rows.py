@@ -16,7 +16,7 @@ BARE = ""  # the key of an item in MISC that is only a tag
 UNKNOWN_SPACES, NO_FINAL_SPACE = "# spaces = unknown", "# spaces = none at the end"
 TREE_COMMENT = re.compile(r"#\s*constituency\s*=")
 
-_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_COLUMNS: tuple[str, ...] = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 _DECLARATION = re.compile(r"\s*#\s*global\.columns\s*=(.*)")  # CoNLL-U Plus
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _SPACE_FOR_BAR = re.compile(r"(?<=SpaceAfter=No) +(?=[^|])| (?=(?:SpaceAfter|NER|ner|NE|name)=)")

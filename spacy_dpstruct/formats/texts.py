@@ -50,7 +50,7 @@ def stream_docs(
 
 
 def _parse(value: Any, text_key: str) -> Text:
-    fields = {text_key: value} if isinstance(value, str) else value
+    fields: Any = {text_key: value} if isinstance(value, str) else value
     if is_task(fields, text_key):
         data = fields.pop("data")
         fields, text_key = fields | data, find_text(data, text_key)

@@ -35,7 +35,7 @@ class _Row(NamedTuple):
 def read_webanno(source: Source, lines: Iterable[Line] | None = None) -> list[Passage]:
     """Return the file as one text, with its own tokens and sentences. lines: those already read from it."""
     columns: list[str] = []  # each as LAYER.FEATURE, or "" where it can hold no span's label
-    rows = []
+    rows: list[_Row] = []
     for number, text in source.lines() if lines is None else lines:
         if text.startswith(("#T_SP=", "#T_CH=", "#T_RL=")):
             columns += _read_layer(source, text.strip(" \t"))
