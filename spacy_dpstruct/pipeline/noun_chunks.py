@@ -7,6 +7,7 @@ by Universal Dependencies. Its rules for other languages read that scheme alread
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from spacy.errors import Errors
 from spacy.language import Language
@@ -42,7 +43,7 @@ def _install(nlp: Language) -> Language:
     return nlp
 
 
-def suit_noun_chunks(doc: Doc, labels: tuple[str, ...] | None = None) -> None:
+def suit_noun_chunks(doc: Any, labels: tuple[str, ...] | None = None) -> None:
     """Give a parsed Doc the rules for `noun_chunks` that suit its dependency labels.
 
     labels: all labels of the parser. Without them, those on the Doc decide.
@@ -58,7 +59,7 @@ def suit_noun_chunks(doc: Doc, labels: tuple[str, ...] | None = None) -> None:
     doc.noun_chunks_iterator = _noun_chunks
     if doc.vocab.get_noun_chunks is own_rules:
         # A Doc that is unpickled, or read from bytes, takes its rules from the vocabulary.
-        doc.vocab.get_noun_chunks = _noun_chunks  # type: ignore[assignment]
+        doc.vocab.get_noun_chunks = _noun_chunks
 
 
 @functools.cache
