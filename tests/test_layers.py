@@ -9,8 +9,8 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "spacy_dpstruct"
 LAYERS = (
-    "cli recipes batch evaluation training components tasks annotations pipeline formats roles trees models "
-    "nn structures kernels progress docbins files _compat"
+    "cli recipes batch evaluation training tokenizer components tasks annotations pipeline formats "
+    "roles trees models multiwords nn structures kernels progress docbins files _compat"
 ).split()
 
 

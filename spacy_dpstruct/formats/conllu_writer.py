@@ -19,6 +19,7 @@ from .conllu_rows import (
 )
 from .sentence import ROOT_LABEL, Sentence
 from .span_tags import UNKNOWN, encode_tags
+from .treebank import written_tokens
 
 _POS_OUTSIDE_UD = {"SPACE": "X", "EOL": "X", "CONJ": "CCONJ"}
 
@@ -69,6 +70,7 @@ def _conforming(sentence: Sentence) -> Sentence:
     return replace(
         sentence,
         words=[_one_line(word) for word in sentence.words],
+        multiwords=[each._replace(text=_one_line(each.text)) for each in sentence.multiwords],
         lemmas=[_one_line(lemma) for lemma in sentence.lemmas or ()],
         pos=[_POS_OUTSIDE_UD.get(pos, pos) for pos in sentence.pos or ()],
     )
@@ -80,16 +82,24 @@ def _one_line(text: str) -> str:
 
 def _new_record(sentence: Sentence, number: int, ends_document: bool) -> dict[str, Any]:
     """The comments and MISC of a sentence that did not come from CoNLL-U."""
-    spaces = list(sentence.spaces or [True] * len(sentence.words))
-    text = "".join(word + " " * space for word, space in zip(sentence.words, spaces, strict=True))
+    tokens = list(written_tokens(sentence))
+    text = "".join(token.text + " " * token.has_space for token in tokens)
     comments = [*["# newdoc"] * sentence.starts_document, f"# sent_id = {number}", f"# text = {text.strip()}"]
     if sentence.spaces is None:
         comments.append(UNKNOWN_SPACES)
-    elif ends_document and not spaces[-1]:
+    elif ends_document and not tokens[-1].has_space:
         comments.append(NO_FINAL_SPACE)
-        spaces[-1] = True
-    misc = ["_" if space else "SpaceAfter=No" for space in spaces]
-    return {"comments": comments, "deps": ["_"] * len(misc), "misc": misc, "others": []}
+        tokens[-1] = tokens[-1]._replace(has_space=True)
+    misc, others = ["_"] * len(sentence.words), []
+    for form, words, has_space in tokens:
+        spacing = "_" if has_space else "SpaceAfter=No"
+        if len(words) == 1:
+            misc[words.start] = spacing
+        else:
+            others.append(
+                [words.start, "\t".join([f"{words.start + 1}-{words.stop}", form, *"_" * 7, spacing])]
+            )
+    return {"comments": comments, "deps": ["_"] * len(misc), "misc": misc, "others": others}
 
 
 def _comments(sentence: Sentence, comments: Sequence[str]) -> list[str]:

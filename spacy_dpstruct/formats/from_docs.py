@@ -4,14 +4,15 @@ import re
 import warnings
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
 
 from spacy.tokens import Doc, Span, SpanGroup, Token
 
+from ..multiwords import form_of, is_word, multiword_ranges
 from ..trees.storage import checked_group, incomplete_key, is_current, retokenized_error
-from .sentence import ROOT_LABEL, SOURCE_KEY, Sentence, SpanLayer, checksum
+from .sentence import ROOT_LABEL, SOURCE_KEY, Multiword, Sentence, SpanLayer
+from .treebank import records_of
 
 _LINE_BREAKS = re.compile(r"[\t\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 
@@ -71,24 +72,24 @@ class _Division:
     def __init__(self, doc: Doc, reports_records: bool, changes: Counter[str]) -> None:
         self._doc, self._changes = doc, changes
         source = doc.user_data.get(SOURCE_KEY, {})
-        records: Sequence[Any] = source.get("conllu", ())
-        if records and source["checksum"] != checksum([token.text for token in doc]):
-            changes[_RETOKENIZED] += reports_records
-            records = ()
+        records = records_of(doc)
+        changes[_RETOKENIZED] += reports_records and bool(source.get("conllu")) and not records
         # The file's sentences win over the Doc's: ids and comments belong to them, and a scorer expects them.
         if records:
             edges = [0, *accumulate(len(record["misc"]) for record in records)]
         else:
             edges = [token.i for token in doc if token.i == 0 or token.is_sent_start] + [len(doc)]
         # A CoNLL-U file's own words keep their rows, or the ids after them would change.
-        is_word = [not token.text.isspace() or (bool(records) and reports_records) for token in doc]
-        self._words = [token for token in doc if is_word[token.i]]
-        self._words_before = [0, *accumulate(is_word)]
+        are_words = [is_word(token) or (bool(records) and reports_records) for token in doc]
+        self._words = [token for token in doc if are_words[token.i]]
+        self._words_before = [0, *accumulate(are_words)]
+        multiwords = dict(multiword_ranges(doc))
         self._starts: list[int] = []
         self.sentences: list[Sentence] = []
         for index, (start, end) in enumerate(pairwise(self._words_before[edge] for edge in edges)):
             if start < end:
-                sentence = _read_tokens(self._words[start:end], is_word)
+                sentence = _read_tokens(self._words[start:end], are_words)
+                _read_multiwords(sentence, self._words[start:end], multiwords)
                 sentence.conllu = records[index] if records else None
                 sentence.starts_document = not self.sentences and source.get("starts_document", True)
                 self._starts.append(start)
@@ -170,7 +171,7 @@ class _Division:
         return pieces
 
 
-def _read_tokens(tokens: Sequence[Token], is_word: Sequence[bool]) -> Sentence:
+def _read_tokens(tokens: Sequence[Token], are_words: Sequence[bool]) -> Sentence:
     sentence = Sentence(
         words=[_LINE_BREAKS.sub(" ", token.text) for token in tokens],
         lemmas=[_LINE_BREAKS.sub(" ", token.lemma_) for token in tokens],
@@ -180,7 +181,23 @@ def _read_tokens(tokens: Sequence[Token], is_word: Sequence[bool]) -> Sentence:
     )
     if not tokens[0].doc.has_unknown_spaces:
         sentence.spaces = [
-            bool(token.whitespace_) or (token.i + 1 < len(is_word) and not is_word[token.i + 1])
+            bool(token.whitespace_) or (token.i + 1 < len(are_words) and not are_words[token.i + 1])
             for token in tokens
         ]
     return sentence
+
+
+def _read_multiwords(sentence: Sentence, tokens: Sequence[Token], ends: Mapping[int, int]) -> None:
+    """Give the words of multiword tokens their forms. ends: the end of each in the Doc, by its start."""
+    for start, first in enumerate(tokens):
+        if first.i not in ends:
+            continue
+        words = first.doc[first.i : ends[first.i]]
+        end, text, forms = start + len(words), words.text, list(map(form_of, words))
+        if end > len(tokens):  # a sentence's end parts them, so they stay as they are written
+            continue
+        sentence.words[start:end] = forms
+        sentence.multiwords.append(Multiword(start, end, text.strip()))
+        if sentence.spaces is not None:
+            sentence.spaces[start : end - 1] = ["".join(forms) != text] * (len(words) - 1)
+            sentence.spaces[end - 1] |= text[-1].isspace()

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..trees.flat import Bracket, FlatTree
 
@@ -26,6 +26,14 @@ class SpanLayer:
     unknown: list[tuple[int, int]] = field(default_factory=list)
 
 
+class Multiword(NamedTuple):
+    """A token that stands for several words of a sentence."""
+
+    start: int
+    end: int
+    text: str
+
+
 @dataclass
 class Sentence:
     """A sentence's layers. A layer that is absent is None, and an unknown value in a layer is ""."""
@@ -42,6 +50,7 @@ class Sentence:
     groups: dict[str, SpanLayer] = field(default_factory=dict)
     tree: SpanLayer | None = None
     frames: list[list[Bracket]] | None = None  # each is a predicate and then its arguments
+    multiwords: list[Multiword] = field(default_factory=list)  # unless `conllu` has them
     starts_document: bool = False
     conllu: dict[str, Any] | None = None  # comments, and the rows and columns that spaCy does not model
     origin: dict[str, Any] | None = None

@@ -12,6 +12,7 @@ from . import CONFIGS
 from .transformer_config import use_transformer
 
 _SCHEDULE = "spacy_dpstruct.linear_decay.v1"
+_LEARNT_TOKENIZER = "spacy_dpstruct.Tokenizer.v1"
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -70,6 +71,9 @@ def continuing_config(
     training, values = config["training"], config.interpolate()["training"]
     config["components"] = {name: {"source": str(pipeline.resolve())} for name in config["components"]}
     config["initialize"]["components"] = {}
+    if config["nlp"]["tokenizer"]["@tokenizers"] == _LEARNT_TOKENIZER:  # or the new corpus would replace it
+        copying = {"@callbacks": "spacy.copy_from_base_model.v1", "tokenizer": str(pipeline.resolve())}
+        config["initialize"]["before_init"] = copying
     anew = step == 0
     step = load_meta(pipeline / "meta.json").get(STEP_KEY, 0) if step is None else step
     schedule, start = training["optimizer"]["learn_rate"], 0

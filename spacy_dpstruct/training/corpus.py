@@ -17,6 +17,9 @@ from ..annotations.parts import covered
 from ..annotations.sentences import inside_entities, read_starts
 from ..annotations.words import Words
 from ..docbins import docbin_files, read_docbin
+from ..formats.treebank import as_written
+from ..multiwords import copy_multiwords
+from ..tokenizer.tokenizer import LearntTokenizer
 from .given import checked_given, copy_given
 from .rewriting import checked_layers, restyled, with_layers, with_line_breaks
 
@@ -53,6 +56,7 @@ def make_reader(
     def read(nlp: Language) -> Iterator[Example]:
         rng = random.Random(next(passes) if shuffle else 0)
         for whole in itertools.islice(read_docs(nlp, Path(path), rng if shuffle else None), limit or None):
+            whole = as_input(nlp, whole, gold_words=gold_words)
             for reference in cut(whole, lambda: rng.randint(1, max_sentences)) if max_sentences else [whole]:
                 if restyle and rng.random() < restyle:
                     reference = restyled(reference, rng)
@@ -85,12 +89,20 @@ def read_docs(nlp: Language, path: Path, shuffler: random.Random | None = None) 
         yield from filter(len, docs.get_docs(nlp.vocab))
 
 
+def as_input(nlp: Language, reference: Doc, *, gold_words: bool) -> Doc:
+    """Return a corpus's Doc with its multiword tokens as the pipeline will meet them."""
+    return (
+        as_written(reference) if isinstance(nlp.tokenizer, LearntTokenizer) or not gold_words else reference
+    )
+
+
 def unannotated(nlp: Language, reference: Doc, *, gold_words: bool) -> Doc:
     if not gold_words:
         return nlp.make_doc(reference.text)
-    return Doc(
-        nlp.vocab, [token.text for token in reference], [bool(token.whitespace_) for token in reference]
-    )
+    words, spaces = [token.text for token in reference], [bool(token.whitespace_) for token in reference]
+    doc = Doc(nlp.vocab, words, spaces)
+    copy_multiwords(reference, doc)
+    return doc
 
 
 def cut(doc: Doc, run_length: Callable[[], int]) -> list[Doc]:

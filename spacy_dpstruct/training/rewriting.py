@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from spacy.tokens import Doc
 
 from ..annotations.user_data import MARGINALS, keys_of
+from ..multiwords import copy_multiwords, form_of, mark_multiword, multiword_ranges
 from ..roles import is_frame_key
 
 _ATTRS = {
@@ -51,7 +52,14 @@ def restyled(doc: Doc, rng: random.Random) -> Doc:
     new = list(map(style, old)) if style else _other_quotes(doc)
     # Offsets in the text must hold, since marginals are saved by them.
     words = [changed if len(changed) == len(word) else word for word, changed in zip(old, new, strict=True)]
-    return doc if words == old else _copied(doc, words, _ATTRS, lambda _: True)
+    if words == old:
+        return doc
+    copy = _copied(doc, words, _ATTRS, lambda _: True)
+    for start, end in multiword_ranges(doc):
+        forms = [form_of(word) for word in doc[start:end]]
+        is_spelt = forms == old[start:end]
+        mark_multiword(copy, start, words[start:end] if is_spelt else list(map(style or str, forms)))
+    return copy
 
 
 def _other_quotes(doc: Doc) -> list[str]:
@@ -75,6 +83,7 @@ def _copied(doc: Doc, words: list[str], layers: Collection[str], keeps_group: Ca
     for key in filter(keeps_group, doc.spans):
         copy.spans[key] = doc.spans[key].copy(copy)
     copy.user_data.update(doc.user_data)
+    copy_multiwords(doc, copy)
     return copy
 
 
@@ -95,4 +104,6 @@ def with_line_breaks(doc: Doc, reference: Doc, rng: random.Random) -> Doc:
                 spaces[-1:] = [False, False]
         words.append(token.text)
         spaces.append(bool(token.whitespace_))
-    return Doc(doc.vocab, words, spaces)
+    broken = Doc(doc.vocab, words, spaces)
+    copy_multiwords(doc, broken)
+    return broken

@@ -1,17 +1,18 @@
-"""Token vectors from spelling, line breaks and, where the pipeline has them, static vectors."""
+"""Token vectors from spelling, layout and, where the pipeline has them, static vectors."""
 
 import itertools
 from typing import Any
 
 import numpy
 import torch
-from spacy.attrs import IS_SPACE, ORTH
 from spacy.strings import StringStore
 from spacy.tokens import Doc
 from spacy.util import registry
 from torch import Tensor, nn
 
+from ...multiwords import form_keys
 from ..dropout import Dropout
+from ..features import layout
 from ..features import spelling as features
 from ..features.columns import word_types
 from ..features.feature_table import FeatureTable
@@ -27,40 +28,58 @@ _REMEMBERED = 2**15  # word types whose vectors prediction keeps, before it star
 def build_feature_embed(
     width: int, max_rows: int = 500_000, rate_scale: float = 40.0, rare_dropout: float = 10.0
 ) -> Embed:
-    """rate_scale: the table's Adagrad rate, as a multiple of the optimiser's learning rate.
+    """Build an embedding of each token's spelling, and of the line breaks before it.
 
+    rate_scale: the table's Adagrad rate, as a multiple of the optimiser's learning rate.
     rare_dropout: times the dropout rate, the corpus count at which a feature is hidden half the time.
     """
     options = {"max_rows": max_rows, "rate_scale": rate_scale, "rare_dropout": rare_dropout}
-    return embed_layer("feature_embed", FeatureEmbed, width=width, **options)
+    return embed_layer("feature_embed", FeatureEmbed, width=width, reads_gaps=False, **options)
+
+
+@registry.architectures("spacy_dpstruct.FeatureEmbed.v2")
+def build_feature_embed_with_gaps(
+    width: int, max_rows: int = 500_000, rate_scale: float = 40.0, rare_dropout: float = 10.0
+) -> Embed:
+    """Build `FeatureEmbed.v1` for text as people lay it out: it also sees spaces, tabs and lines' widths."""
+    options = {"max_rows": max_rows, "rate_scale": rate_scale, "rare_dropout": rare_dropout}
+    return embed_layer("feature_embed", FeatureEmbed, width=width, reads_gaps=True, **options)
 
 
 class FeatureEmbed(nn.Module):
     """Docs to [tokens, width]: the sum of the vectors of each token's features."""
 
     def __init__(
-        self, *, static_width: int, width: int, max_rows: int, rate_scale: float, rare_dropout: float
+        self,
+        *,
+        static_width: int,
+        width: int,
+        max_rows: int,
+        rate_scale: float,
+        rare_dropout: float,
+        reads_gaps: bool,
     ) -> None:
         super().__init__()
-        self.width, self.rare_dropout = width, rare_dropout
+        self.width, self.rare_dropout, self.reads_gaps = width, rare_dropout, reads_gaps
         self.table = FeatureTable(width, max_rows, rate_scale)
         self.static = nn.Linear(static_width, width, bias=False) if static_width else None
         self.dropout = Dropout()
         self.derived = Derived()
 
     def forward(self, docs: list[Doc]) -> Tensor:
-        attributes: Any = numpy.concatenate([doc.to_array([ORTH, IS_SPACE]) for doc in docs])
-        breaks = features.breaks_before(docs, attributes)
+        names, read = (
+            (layout.GAPS, layout.gaps_before) if self.reads_gaps else (layout.BREAKS, layout.breaks_before)
+        )
+        before = self.table.look_up(names, grow=self.training)[read(docs)]
         if not self.training and self.static is None and self.table.vectors.is_cpu:
-            spelt = self._remembered(attributes[:, 0].tolist(), docs[0].vocab.strings)
-            layout = self.table.look_up(features.BREAKS, grow=False)[breaks]
-            return torch.from_numpy(spelt + self.table.vectors.numpy().take(layout, 0))
+            keys: Any = numpy.concatenate([form_keys(doc) for doc in docs])
+            spelt = self._remembered(keys.tolist(), docs[0].vocab.strings)
+            return torch.from_numpy(spelt + self.table.vectors.numpy().take(before, 0))
         types, tokens = word_types(docs)
         spelling = self._rows(types)[tokens]
-        layout = self.table.look_up(features.BREAKS, grow=self.training)[breaks]
         if self.training and self.dropout.p:
             spelling = self.table.hide(spelling, self.rare_dropout * self.dropout.p, self.dropout.p / 2)
-        vectors = self.table(numpy.concatenate([spelling, layout[:, None]], 1))
+        vectors = self.table(numpy.concatenate([spelling, before[:, None]], 1))
         if self.static is not None:
             static = static_vectors(docs[0].vocab, types, self.static.in_features).to(vectors.device)
             vectors = vectors + self.static(self.dropout(static[beside(vectors, tokens)]))

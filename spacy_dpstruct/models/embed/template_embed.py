@@ -3,11 +3,11 @@
 import itertools
 
 import numpy
-from spacy.attrs import IS_SPACE
 from spacy.tokens import Doc
 from spacy.util import registry
 from torch import Tensor, nn
 
+from ...multiwords import word_mask
 from ..dropout import Dropout
 from ..features.columns import Columns
 from ..features.feature_table import FeatureTable
@@ -54,7 +54,7 @@ class TemplateEmbed(nn.Module):
         self.dropout = Dropout()
 
     def forward(self, docs: list[Doc]) -> Tensor:
-        are_words = [numpy.asarray(doc.to_array(IS_SPACE)) == 0 for doc in docs]
+        are_words = list(map(word_mask, docs))
         is_word, columns = numpy.concatenate(are_words), Columns(docs)
         lengths = numpy.array(list(map(numpy.count_nonzero, are_words)))
         features = self.templates(lambda name: columns[name][is_word], lengths)

@@ -12,6 +12,7 @@ from spacy.attrs import ORTH
 from spacy.lang.lex_attrs import word_shape
 from spacy.tokens import Doc
 
+from ...multiwords import form_keys
 from ..rows import Ints
 
 Texts = NDArray[numpy.object_]
@@ -53,8 +54,8 @@ def is_column(name: str) -> bool:
 
 
 def word_types(docs: Sequence[Doc], attr: Any = ORTH) -> tuple[list[str], Ints]:
-    """The distinct texts of the tokens, and each token's index into them."""
-    keys: Any = [doc.to_array(attr) for doc in docs]
+    """Return the tokens' distinct forms, or values of another attribute, and each token's index into them."""
+    keys: Any = [form_keys(doc) if attr == ORTH else doc.to_array(attr) for doc in docs]
     strings = docs[0].vocab.strings
     if len(docs) == 1 and len(docs[0]) < 64:  # too few repeats to pay for finding them
         return [strings[key] for key in keys[0].tolist()], numpy.arange(len(docs[0]))

@@ -1,0 +1,1 @@
+"""A tokenizer that is learnt from a treebank."""

@@ -1,0 +1,63 @@
+"""What the tokenizer has learnt, and how that divides a text."""
+
+from typing import Any, NamedTuple
+
+import srsly
+
+from .chain import best_cuts
+from .places import Rules, folded
+from .readings import Reading, Readings, choice_place
+
+FORMAT = 1
+
+
+class Model(NamedTuple):
+    """The rules and weights that find tokens, and the tables and weights that divide them into words."""
+
+    rules: Rules
+    cut_weights: dict[str, float]
+    readings: Readings
+    choice_weights: dict[str, float]
+
+    def tokens(self, text: str) -> list[tuple[int, int]]:
+        """Return the start and end of each token."""
+        spans = []
+        for start, end, places in self.rules.stretches(text):
+            if places:
+                for place, is_cut in zip(places, best_cuts(self.cut_weights, places), strict=True):
+                    if is_cut:
+                        spans.append((start, place.offset))
+                        start = place.offset + text[place.offset].isspace()
+            spans.append((start, end))
+        return spans
+
+    def reading(self, token: str) -> tuple[Reading | None, bool]:
+        """Return how a token divides into words, and whether that depends on its context."""
+        key = folded(token)
+        return self.readings.of(key), key in self.readings.ambiguous
+
+    def divides(self, tokens: list[str], at: int) -> bool:
+        """Tell whether the ambiguous token at this index is several words."""
+        return best_cuts(self.choice_weights, [choice_place(tokens, at)])[0]
+
+    def to_bytes(self) -> bytes:
+        rules = self.rules._replace(exceptions=sorted(self.rules.exceptions))
+        readings = *self.readings[:2], sorted(self.readings.ambiguous)
+        return srsly.msgpack_dumps([FORMAT, rules, self.cut_weights, readings, self.choice_weights])
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Model":
+        version, *fields = srsly.msgpack_loads(data, use_list=False)
+        if version != FORMAT:
+            raise ValueError(f"its format is {version!r}, and this spacy_dpstruct reads {FORMAT}")
+        (unspaced, joins, exceptions), cut_weights, (*tables, ambiguous), choice_weights = fields
+        by_token, by_ending = map(_readings, tables)
+        rules, readings = (
+            Rules(unspaced, joins, frozenset(exceptions)),
+            Readings(by_token, by_ending, frozenset(ambiguous)),
+        )
+        return cls(rules, cut_weights, readings, choice_weights)
+
+
+def _readings(table: dict[str, Any]) -> dict[str, Reading | None]:
+    return {key: fields and Reading(*fields) for key, fields in table.items()}
