@@ -33,16 +33,24 @@ def evaluate(
 ) -> None:
     """Score a pipeline on a corpus, with the calibration of its confidences."""
     from ..evaluation import pipelines as evaluation
+    from ..evaluation.raw_text import score_raw_text
+    from ..training.corpus import read_docs
 
     with plain_messages():
         check_output(output, *docbin_files(data), *pipeline_files(model))
         if gpu_id >= 0:
             spacy.require_gpu(gpu_id)
         nlp = spacy.load(model, disable=disable or [])
+        if unknown := set(disable or ()).difference(nlp.component_names):
+            raise ValueError(
+                f"{model} has no component {unknown.pop()!r}. It has {', '.join(nlp.component_names)}."
+            )
         examples = evaluation.read_examples(
             nlp, data, gold_words=gold_words, gold_sentences=gold_sentences, given=given or ()
         )
         scores = evaluation.evaluate(nlp, examples, thresholds=thresholds)
+        if not (gold_words or gold_sentences or given):
+            scores |= score_raw_text(nlp, read_docs(nlp, data))
         known = ("token_",) * (gold_words and not evaluation.finds_words(nlp)) + ("sents_",) * gold_sentences
         scores = {key: value for key, value in scores.items() if not key.startswith(known)}
         text = json.dumps(scores, indent=2)

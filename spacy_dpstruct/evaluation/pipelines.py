@@ -14,7 +14,7 @@ from spacy.training import Example
 
 from ..components.pipe import StructuredPipe
 from ..progress import progress
-from ..training.corpus import cut, read_docs, unannotated
+from ..training.corpus import as_input, cut, read_docs, unannotated
 from ..training.given import checked_given, copy_given
 from .calibration import SEARCH_STEPS, by_threshold, fit_temperature, reliability
 
@@ -35,6 +35,7 @@ def read_examples(
     examples, given = [], checked_given(given)
     gold_words = gold_words and not finds_words(nlp)
     for whole in progress(read_docs(nlp, path), "Reading", unit=" Docs"):
+        whole = as_input(nlp, whole, gold_words=gold_words)
         is_cut = gold_sentences and whole.has_annotation("SENT_START")
         for reference in cut(whole, lambda: 1) if is_cut else [whole]:
             doc = unannotated(nlp, reference, gold_words=gold_words or whole.has_unknown_spaces)
