@@ -197,6 +197,19 @@ UD_HUNGARIAN_SZEGED = Corpus(
     ),
 )
 
+_BOSQUE_FILES = tuple(f"pt_bosque-ud-{split}.conllu" for split in SPLITS)
+UD_PORTUGUESE_BOSQUE = Corpus(
+    description="Portuguese multiword tokens, tags, features, lemmas and dependencies",
+    files=_BOSQUE_FILES,
+    format="conllu",
+    config="ud",
+    lang="pt",
+    remotes=tuple(
+        RemoteFile(Upstream("UniversalDependencies/UD_Portuguese-Bosque", "r2.14"), name, None)
+        for name in _BOSQUE_FILES
+    ),
+)
+
 WNUT17 = Corpus(
     description="Entities in noisy English",
     files=("wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated"),
@@ -279,6 +292,7 @@ CORPORA = {
     "litbank": LITBANK,
     "raw-english": RAW_ENGLISH,
     "ud-hungarian-szeged": UD_HUNGARIAN_SZEGED,
+    "ud-portuguese-bosque": UD_PORTUGUESE_BOSQUE,
     "uner-chinese-gsdsimp": UNER_CHINESE_GSDSIMP,
     "ud-chinese-gsdsimp": UD_CHINESE_GSDSIMP,
     "wnut17": WNUT17,

@@ -37,13 +37,14 @@ class RemoteFile:
 
     upstream: Upstream
     name: str
-    sha256: str
+    sha256: str | None
+    """None where the commit, or a release's tag, is the only pin."""
     upstream_name: str = ""
     """If that is not `name`."""
 
     def matches(self, folder: Path) -> bool:
         path = folder / self.name
-        return path.is_file() and _sha256(path.read_bytes()) == self.sha256
+        return path.is_file() and self.sha256 in (None, _sha256(path.read_bytes()))
 
     def download(self, folder: Path) -> None:
         source, name = self.upstream, self.upstream_name or self.name
@@ -152,8 +153,8 @@ def _sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _verify(url: str, found: str, expected: str) -> None:
-    if found != expected:
+def _verify(url: str, found: str, expected: str | None) -> None:
+    if expected not in (None, found):
         raise DownloadError(f"The content of {url} has SHA-256 {found}, not {expected}. It was not kept.")
 
 
