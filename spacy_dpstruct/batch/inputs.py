@@ -10,7 +10,7 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
 from ..docbins import MANIFEST, SHARD, docbin_files, read_docbin
-from ..formats.source import list_files
+from ..formats.source import list_files, warn_of_skipped
 from ..formats.texts import SUFFIXES, Text, read_texts
 from .afresh import Afresh
 
@@ -28,7 +28,9 @@ def cut_input(
             raise ValueError(f"--keep is for .spacy files, and {path} holds texts.")
         yield from cut_texts(read_texts(path, encoding, text_key), size)
         return
-    for file in docbin_files(path, skip=output):  # a rerun must not read its own results
+    files = docbin_files(path, skip=output)  # a rerun must not read its own results
+    warn_of_skipped(path, files, (".spacy",))
+    for file in files:
         name = file.relative_to(path).as_posix() if path.is_dir() else file.name
         for first, docs in _cut_docs(file, size):
             yield srsly.msgpack_dumps({"file": name, "first": first, "docs": docs, "keep": keep})
@@ -36,12 +38,15 @@ def cut_input(
 
 def _holds_texts(path: Path, output: Path) -> bool:
     """Whether the input is texts, and not saved Docs. A folder with both is refused."""
-    if (path / MANIFEST).exists() and not path.samefile(output):
+    is_output = path.resolve() == output.resolve()
+    if (path / MANIFEST).exists() and not is_output:
         return False
     files = list_files(path, (*SUFFIXES, ".spacy"))
     texts = [file for file in files if file.suffix.lower() != ".spacy"]
     # Shards are passed over, as they are results that were written among the texts.
     saved = [file for file in files if file.suffix.lower() == ".spacy" and not SHARD.fullmatch(file.name)]
+    if saved or (any(file.suffix == ".spacy" for file in files if file.parent == path) and not is_output):
+        texts = [file for file in texts if file.suffix.lower() != ".json"]  # beside Docs, scores or settings
     if texts and saved:
         raise ValueError(
             f"{path} holds both texts, such as {texts[0]}, and saved Docs, such as {saved[0]}. "

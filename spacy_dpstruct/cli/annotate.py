@@ -18,7 +18,7 @@ def annotate(
     model: Model,
     input_path: Annotated[
         Path,
-        Argument(metavar="INPUT", help="A text file with a document a line, JSONL, .spacy, or a folder."),
+        Argument(metavar="INPUT", help="A text file with a document a line, JSON, .spacy, or a folder."),
     ],
     output: Annotated[Path, Argument(metavar="OUTPUT_DIR", help="The folder for the .spacy shards.")],
     workers: Annotated[int | None, Option(min=1, help="By default, one for each CPU.")] = None,

@@ -114,6 +114,9 @@ def test_texts_and_saved_docs_in_one_folder():
     assert [doc.text for doc in spacy_dpstruct.read_annotated("again")] == TEXTS
     shutil.copy(shards()[0], "work/mine.spacy")
     assert "holds both texts" in run(*command, code=1).stderr
+    Path("work/out/notes.txt").unlink()
+    Path("work/in.txt").rename("work/scores.json")
+    assert "scores.json" in run("annotate", "model", "work", "docs", "--workers", 1).stderr
 
 
 def test_docs_have_the_pipelines_language_and_their_chunks_and_trees():
