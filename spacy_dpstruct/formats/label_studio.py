@@ -55,12 +55,13 @@ def _select(
 ) -> list[Json]:
     """Return the results that are spans on the text. control: the `from_name` that --spans-field gives."""
     selected = []
+    places = [(None, None), *(_place(each) for each in results if each.get("type", "labels") == "labels")]
     for result in results:
         kind, target = result.get("type", "labels"), str(result.get("to_name"))
         if kind != "labels":
             record.unread.append(f"results of the type {kind}")
-            # These have offsets within HTML or a dialogue's turns, so the text's spans are not known.
-            record.is_incomplete |= kind in ("hypertextlabels", "paragraphlabels")
+            # A remark on a span is harmless, but a region of another kind may be the text's real spans.
+            record.is_incomplete |= _place(result) not in places
         elif target != text_key and isinstance(data.get(target), str):
             record.unread.append(f'the spans on "{target}"')
         elif control not in (None, result.get("from_name", control)):
@@ -73,6 +74,11 @@ def _select(
         choices = " or ".join(f"--spans-field {name}" for name in controls.values())
         raise ValueError(f'the spans lie on several texts; {choices} says which are on "{text_key}"')
     return selected
+
+
+def _place(result: Json) -> tuple[Any, Any]:
+    value = result.get("value")
+    return (value.get("start"), value.get("end")) if isinstance(value, dict) else (None, None)
 
 
 def _objects(value: Any) -> list[Json]:

@@ -102,6 +102,12 @@ def test_label_studio_with_two_texts(read):
     assert spans(read(text, "jsonl", spans_field="two")[0].ents) == [("Bo", "PET")]
 
 
+def test_label_studio_regions_of_another_kind_are_not_read_as_no_entity(read):
+    remark, other = ({"type": "taxonomy", "value": span | {"taxonomy": [["A"]]}} for span in (ADA, BO))
+    assert iob(read(task({"text": TEXT}, region(ADA), remark), "jsonl")[0]) == "BOOO"
+    assert iob(read(task({"text": TEXT}, region(ADA), other), "jsonl")[0]) == "B???"
+
+
 def test_numbered_labels(read, refuse):
     text = json.dumps({"text": TEXT, "label": [[0, 3, 1], [8, 10, 0]]})
     assert spans(read(text, "jsonl")[0].ents) == [("Ada", "1"), ("Bo", "0")]
