@@ -26,7 +26,9 @@ def check_corpus(source: Source, summary: Summary, row: Format, expects_spans: b
     """
     layers = {name: counts for name, counts in summary.spans.items() if name != "roles"}
     if (layers or expects_spans) and not any(layers.values()):
-        source.note(None, f"there are no spans at all{row.span_advice}")
+        # A name that finds nothing is mistyped, and would turn the real spans into words outside.
+        report = source.note if source.options.spans_field is None else source.refuse
+        report(None, f"there are no spans at all{row.span_advice}")
     if summary.longest > _LONGEST_SENTENCE:
         source.note(None, f"one sentence has {summary.longest:,} words{row.sentence_advice}")
     if "strip" in row.read_options and not summary.undivided:

@@ -45,7 +45,10 @@ def read_corpus(
     row, summary = FORMATS[format], summary or Summary()
     names = parse_columns(options.columns or "word,ents")
     suffixes = row.suffixes if options.words is None else (".gold_skel",)
-    files = list_files(Path(path), suffixes)
+    # A .spacy file in the folder is an earlier output, even where the format has no suffix of its own.
+    files = [
+        file for file in list_files(Path(path), suffixes) if file.suffix != ".spacy" or file == Path(path)
+    ]
     companions = [file.with_suffix(row.companion) for file in files if row.companion]
     warn_of_skipped(Path(path), [*files, *companions, Path(options.words or "")], suffixes)
     sources = [Source(file, encoding, summary.notes, options) for file in files]

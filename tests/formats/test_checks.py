@@ -100,6 +100,12 @@ def test_a_refusal_names_the_option_that_settles_it(read, text, format, settling
     assert "".join(token.ent_iob_ or "?" for token in doc) == expected
 
 
+def test_a_mistyped_field_is_refused(read):
+    text = '{"text": "a", "spans": [[0, 1, "X"]], "answer": "accept"}'
+    with pytest.raises(CorpusError, match="no spans at all"):
+        read(text, "jsonl", spans_field="span")
+
+
 def test_partial_labels_are_no_cause_for_a_refusal(read):
     for text in "a B-X\nb ?\nc ?\n", "a B-X\nb O\n" + "c _\n" * 9:
         assert not complaints(read, text, "columns")

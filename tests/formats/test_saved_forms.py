@@ -75,6 +75,7 @@ def test_each_file_of_a_folder_is_a_document(tmp_path, nlp):
     (tmp_path / "b").mkdir()
     (tmp_path / "b" / "two.txt").write_text("Bees O\n")
     (tmp_path / "a.txt").write_text(COLUMNS, encoding="utf-8")
+    (tmp_path / "earlier.spacy").write_bytes(b"\0\1")
     (tmp_path / ".DS_Store").write_bytes(b"\0\1")
     assert [doc[0].text for doc in read_corpus(tmp_path, "columns", nlp)] == ["Zoë", "Bees"]
     with pytest.raises(CorpusError, match=r"no \.conllu or .* files"):
