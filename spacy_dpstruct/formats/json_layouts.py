@@ -73,9 +73,9 @@ def parse_record(data: Any, options: Options) -> list[Record]:
     tag_keys = [spans_field] if spans_field else _TAG_FIELDS
     tag_key = next((key for key in tag_keys if _is_tags(fields.get(key))), None)
     has_text = isinstance(fields.get(text_key), str)
-    if word_key and (
-        not has_text or (tag_key and (spans_field or fields.keys().isdisjoint(["spans", CHECKSUM_FIELD])))
-    ):
+    # Beside spans in characters, words with tags are the record's own fields.
+    has_marks = spans_field is None and ("spans" in fields or CHECKSUM_FIELD in fields)
+    if word_key and (not has_text or (tag_key and not has_marks)):
         record = Record(fields, words=list(fields[word_key]), tags=fields.pop(tag_key) if tag_key else None)
     elif has_text:
         return _parse_text(fields, text_key, spans_field)
@@ -112,7 +112,7 @@ def is_span_list(value: Any) -> bool:
 
 
 def spans_checksum(spans: Iterable[Sequence[Any]]) -> str:
-    """spans: each starts with its start, end and label."""
+    """Return a short text that changes with any span's start, end or label, which are its first items."""
     return f"crc{zlib.crc32(ascii(sorted({tuple(span[:3]) for span in spans})).encode()):08x}"
 
 
@@ -136,11 +136,8 @@ def _parse_text(fields: Json, text_key: str, spans_field: str | None) -> list[Re
     # Only in Prodigy's layout must "answer" be Prodigy's. Elsewhere it may be the answer to a question.
     is_prodigy = keys[:1] == ["spans"] and spans_field is None and CHECKSUM_FIELD not in fields
     has_answer = fields.get("answer") in ANSWERS
-    answer = (
-        _answer(fields, "; if the field is your own, give --spans-field spans")
-        if has_answer or is_prodigy
-        else "accept"
-    )
+    advice = "; if the field is your own, give --spans-field spans"
+    answer = _answer(fields, advice) if has_answer or is_prodigy else "accept"
     # Rejecting a text with several spans does not say which of them is wrong.
     if answer == "ignore" or (answer == "reject" and len(spans) != 1):
         return [Record({}, is_left_out=True, notes=[_SKIPPED])]
@@ -161,16 +158,10 @@ def _parse_text(fields: Json, text_key: str, spans_field: str | None) -> list[Re
     if not has_answer and not any(map(fields.get, REVIEW_FIELDS)) and record.marks is not None:
         record.is_predicted = fields.get(CHECKSUM_FIELD) == spans_checksum(record.marks)
         record.is_doccano = keys[:1] != ["spans"]
-    record.unread += [
-        f'"{key}" of spans'
-        for span in spans
-        if isinstance(span, dict)
-        for key in span
-        if not _READ_KEY.fullmatch(key)
-    ]
-    record.annotator = next(
-        (str(fields[key]) for key in _ANNOTATOR_FIELDS if fields.get(key) is not None), None
-    )
+    span_keys = dict.fromkeys(key for span in spans if isinstance(span, dict) for key in span)
+    record.unread += [f'"{key}" of spans' for key in span_keys if not _READ_KEY.fullmatch(key)]
+    names = [fields[key] for key in _ANNOTATOR_FIELDS if fields.get(key) is not None]
+    record.annotator = str(names[0]) if names else None
     return _by_user(record, spans, answer)
 
 

@@ -63,11 +63,8 @@ def _parse_records(source: Source, values: Sequence[tuple[int, Any]]) -> Iterato
                     check_has_text(record.text, record.marks)
                 if names and record.marks:
                     record.marks = [mark._replace(label=_name(mark.label, names)) for mark in record.marks]
-                for text in (
-                    record.text,
-                    *(record.words or ()),
-                    *(mark.label for mark in record.marks or ()),
-                ):
+                labels = [mark.label for mark in record.marks or ()]
+                for text in (record.text, *(record.words or ()), *labels):
                     check_encodable(text)
         for record in records:
             for note in record.notes:
@@ -106,23 +103,18 @@ def _identity(record: Record) -> str | None:
 
 
 def _check_unread(source: Source, number: int, record: Record) -> None:
+    """List the record's unread lists, and refuse a second layer of spans unless an option has chosen one."""
     for name in record.unread:
         source.note_unread(name)
+    is_settled = source.options.spans_field is not None or source.options.without_gold
     for key, value in record.fields.items():
         if not value or not isinstance(value, list) or value == record.words:
             continue
         is_tags = len(value) == len(record.words or ()) and all(isinstance(tag, str) for tag in value)
         is_layer = holds_spans(value) or (is_tags and is_entity_layer(value))
-        if (
-            is_layer
-            and not key.startswith((MOVED_PREFIX, "tokens"))
-            and source.options.spans_field is None
-            and not source.options.without_gold
-        ):
-            source.refuse(
-                number,
-                f'the spans in "{key}" are not read; name the field to read, as in --spans-field {key}',
-            )
+        if is_layer and not is_settled and not key.startswith((MOVED_PREFIX, "tokens")):
+            advice = f"name the field to read, as in --spans-field {key}"
+            source.refuse(number, f'the spans in "{key}" are not read; {advice}')
         else:
             source.note_unread(f'"{key}"')
 

@@ -33,7 +33,10 @@ class _Row(NamedTuple):
 
 
 def read_webanno(source: Source, lines: Iterable[Line] | None = None) -> list[Passage]:
-    """Return the file as one text, with its own tokens and sentences. lines: those already read from it."""
+    """Return the file as one text, with its own tokens and sentences.
+
+    lines: the file's lines, if they have been read already.
+    """
     columns: list[str] = []  # each as LAYER.FEATURE, or "" where it can hold no span's label
     rows: list[_Row] = []
     for number, text in source.lines() if lines is None else lines:
@@ -61,29 +64,22 @@ def _read_layer(source: Source, declaration: str) -> list[str]:
     if not declaration.startswith("#T_SP="):
         source.note_unread(f"the layer {layer.rpartition('.')[2]}")
         return [""] * max(len(features), 1)
-    # A slot takes two columns: its roles, and their targets.
-    is_slot = [
-        any(each.startswith("ROLE_") for each in features[max(index - 1, 0) : index + 1])
-        for index in range(len(features))
-    ]
-    return [
-        "" if slot else f"{layer}.{feature}" for feature, slot in zip(features, is_slot, strict=True)
-    ] or [f"{layer}."]
+    columns = [f"{layer}.{feature}" for feature in features or [""]]
+    for index, feature in enumerate(features):
+        if feature.startswith("ROLE_"):  # a slot takes two columns: its roles, and their targets
+            columns[index : index + 2] = ["", ""]
+    return columns
 
 
 def _read_row(source: Source, number: int, text: str, width: int) -> _Row:
-    cells = [
-        cell
-        for cell in (cell.strip(" ") for cell in text.split("\t" if "\t" in text.strip() else " "))
-        if cell
-    ]
+    divided = text.split("\t" if "\t" in text.strip() else " ")
+    cells = [cell.strip(" ") for cell in divided if cell.strip(" ")]
     name, offsets = _ID.fullmatch(cells[0]), _OFFSETS.fullmatch("".join(cells[1:2]))
     if not name or not offsets or len(cells) != 3 + width:
         cause = f"expected an id such as 1-2, offsets such as 4-8, a word and the header's {width} column(s)"
         raise source.error(number, cause)
-    return _Row(
-        number, name[1], bool(name[2]), int(offsets[1]), int(offsets[2]), _unescape(cells[2]), cells[3:]
-    )
+    start, end = map(int, offsets.groups())
+    return _Row(number, name[1], bool(name[2]), start, end, _unescape(cells[2]), cells[3:])
 
 
 def _unescape(text: str) -> str:
@@ -148,26 +144,18 @@ def _add_spans(
     token = 0
     for index, row in enumerate(rows):
         token = token if row.is_part else index
-        for entry in _ENTRY.findall(row.cells[column]):
+        for entry in _ENTRY.findall(row.cells[column]) if row.cells[column] != "_" else ():
             match = _NUMBERED.fullmatch(entry)
-            # A token's row repeats the annotation of the part that it starts with.
-            if (
-                row.is_part
-                and entry in _ENTRY.findall(rows[token].cells[column])
-                and row.start == rows[token].start
-            ):
+            if row.is_part and row.start == rows[token].start:
+                # A token's row may repeat the annotation of the part that it starts with.
                 mentions[(match[1], match[2]) if match else (entry, token)].pop(token, None)
-            if entry != "_":
-                mentions[(match[1], match[2]) if match else (entry, index)][index] = places[index]
+            mentions[(match[1], match[2]) if match else (entry, index)][index] = places[index]
     layer, _, feature = name.rpartition(".")
     for (value, _), pieces in mentions.items():
         if not pieces:
             continue
-        line, start, end = (
-            rows[min(pieces)].line,
-            min(pieces.values())[0],
-            max(end for _, end in pieces.values()),
-        )
+        starts, ends = zip(*pieces.values(), strict=True)
+        line, start, end = rows[min(pieces)].line, min(starts), max(ends)
         if value == "*" and feature:
             passage.unknown.append((start, end))
             passage.source.note(line, "with a span that has no label, so that its words are unknown")
