@@ -59,7 +59,7 @@ class Alignment:
             )
         return Constraints(parts, complete, wrong, known.notes)
 
-    def _is_whole(self, reference_words: Ints) -> Bools:
+    def is_whole(self, reference_words: Ints) -> Bools:
         return self._is_edge(reference_words) & (
             self.predicted[self.containing(reference_words) + 1] == self.reference[reference_words + 1]
         )
@@ -68,7 +68,7 @@ class Alignment:
         return self.predicted[self.containing(boundaries)] == self.reference[boundaries]
 
     def fits(self, parts: Parts, *, spans: bool) -> Bools:
-        fits = self._is_edge if spans else self._is_whole
+        fits = self._is_edge if spans else self.is_whole
         return fits(parts["first"]) & fits(parts["second"])
 
 

@@ -24,7 +24,7 @@ class Note(enum.Enum):
     CROSSING = "spans that cross another, which count as unknown"
     LIFTED = "crossing arcs, which are lifted"
     TOO_LONG = "sentences longer than max_length, which are cut into pieces"
-    OTHER_STRUCTURE = "marginals of another kind of structure, so the teacher's plain annotations are learnt"
+    OTHER_STRUCTURE = "marginals of another kind of structure, so only the teacher's best analysis is learnt"
     IMPOSSIBLE = "sentences whose annotations contradict each other, which are skipped"
 
 
@@ -36,13 +36,15 @@ class Constraints:
     complete: Bools  # [words], or [B, T] for a `SentenceBatch`: it has no other part over this word
     wrong: Parts = field(default_factory=make_parts)  # it must not have these
     notes: Counter[Note] = field(default_factory=Counter)
+    boundaries: Bools | None = None  # shaped like `complete`, for word segmentation: a new word starts here
 
     @classmethod
     def none(cls, words: int) -> "Constraints":
         return cls(make_parts(), numpy.zeros(words, dtype=bool))
 
     def __bool__(self) -> bool:
-        return bool(len(self.parts) or len(self.wrong) or numpy.count_nonzero(self.complete))
+        flags = self.complete if self.boundaries is None else self.boundaries
+        return bool(len(self.parts) or len(self.wrong) or numpy.count_nonzero(flags))
 
     def drop(self, unusable: Bools, note: Note, *, spans: bool = True) -> None:
         """Forget some parts. What lies under a forgotten span is unknown."""

@@ -34,19 +34,19 @@ def excerpts(doc: Doc, cuts: list[int]) -> Iterator[Doc]:
             if fits and (not is_frame or number == home):
                 inside[number].setdefault(key, []).append((index, span))
     for number, (start, end) in enumerate(itertools.pairwise(cuts), 1):
-        part = doc[start:end].as_doc(copy_user_data=True, array_head=attrs, array=array)  # type: ignore[call-arg]
+        piece = doc[start:end].as_doc(copy_user_data=True, array_head=attrs, array=array)  # type: ignore[call-arg]
         for key, own in inside[number].items():
             group = doc.spans[key]
             spans = [
-                Span(part, s.start - start, s.end - start, s.label, kb_id=s.kb_id, span_id=s.id)
+                Span(piece, s.start - start, s.end - start, s.label, kb_id=s.kb_id, span_id=s.id)
                 for _, s in own
             ]
             kept = {AUTHOR: group.attrs[AUTHOR]} if AUTHOR in group.attrs else {}
             if len(scores := group.attrs.get("scores", ())) == len(group):
                 kept["scores"] = [scores[index] for index, _ in own]
-            part.spans[key] = SpanGroup(part, name=key, spans=spans, attrs=kept)
-        consolidate(part)
-        yield part
+            piece.spans[key] = SpanGroup(piece, name=key, spans=spans, attrs=kept)
+        consolidate(piece)
+        yield piece
 
 
 def excerpt(span: Span) -> Doc:

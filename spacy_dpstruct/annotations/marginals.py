@@ -17,11 +17,12 @@ from .parts import covered
 from .user_data import MARGINALS, key_at, keys_of
 from .words import Words
 
-# A span's `first` and `second` are its first and its last word. An arc's are its dependent and its head.
+# `first` and `last` are both words of the part, so a span's `last` is one less than its `second` in `Parts`.
+# An arc leads from the dependent `first` to the head `last`.
 SOFT_LABEL = numpy.dtype(
     [
         ("first", numpy.int64),
-        ("second", numpy.int64),
+        ("last", numpy.int64),
         ("label", numpy.uint64),  # a key of the StringStore
         ("previous", numpy.uint64),  # in a sequence, the label before; 0 at its start and elsewhere
         ("row", numpy.int64),
@@ -32,7 +33,7 @@ SOFT_LABEL = numpy.dtype(
 SoftLabels = NDArray[numpy.void]
 # On a Doc, words are their offsets in the text, and labels count from 1 among the names. Sorted by `first`.
 _SAVED = numpy.dtype(
-    [("first", "<i4"), ("second", "<i4"), ("label", "<u2"), ("previous", "<u2"), ("probability", "<f4")]
+    [("first", "<i4"), ("last", "<i4"), ("label", "<u2"), ("previous", "<u2"), ("probability", "<f4")]
 )
 
 
@@ -43,14 +44,16 @@ class Marginals(NamedTuple):
     sentences: SoftLabels  # those that it analysed, as spans without labels
 
 
-def make_soft_labels(row: Any, first: Any, second: Any, **others: Any) -> SoftLabels:
+def make_soft_labels(row: Any, first: Any, last: Any, **others: Any) -> SoftLabels:
+    """Make an array of soft labels from its columns."""
     soft = numpy.zeros(len(first), dtype=SOFT_LABEL)
-    for name, values in {"row": row, "first": first, "second": second, **others}.items():
+    for name, values in {"row": row, "first": first, "last": last, **others}.items():
         soft[name] = values
     return soft
 
 
 def write_marginals(words: Words, layer: str, kind: str, marginals: Marginals) -> None:
+    """Save the marginals of one layer in the user data of the words' Docs."""
     offsets = words.characters[0]
     ordered = (each[numpy.argsort(each["first"], kind="stable")] for each in marginals)
     by_doc = [words.by_doc(each["first"], each) for each in ordered]
@@ -65,21 +68,21 @@ def write_marginals(words: Words, layer: str, kind: str, marginals: Marginals) -
 
 def _packed(soft: SoftLabels, offsets: Ints, keys: NDArray[numpy.uint64]) -> bytes:
     rows = numpy.empty(len(soft), dtype=_SAVED)
-    rows["first"], rows["second"] = offsets[soft["first"]], offsets[soft["second"]]
+    rows["first"], rows["last"] = offsets[soft["first"]], offsets[soft["last"]]
     rows["label"], rows["previous"] = keys.searchsorted(soft["label"]), keys.searchsorted(soft["previous"])
     rows["probability"] = soft["probability"]
     return rows.tobytes()
 
 
 def saved_marginals(doc: Doc, layer: str) -> Iterator[tuple[int, str, list[str], bytes, bytes]]:
-    """Each of a layer's records, after the offset in the text from which it counts."""
+    """Yield each saved record of a layer, preceded by the character offset from which the record counts."""
     for key in keys_of(doc, MARGINALS):
         if layer in doc.user_data[key]:
             yield key[2], *doc.user_data[key][layer]
 
 
 def read_marginals(words: Words, layer: str, kind: str | None) -> tuple[Marginals | None, int]:
-    """A layer's marginals of one kind, and the number of Docs that have another kind.
+    """Return a layer's marginals of one kind, and the number of Docs that have another kind.
 
     A sentence that has lost or changed a word since it was annotated is left out.
     """
@@ -109,12 +112,12 @@ def _unpacked(
     def unpack(packed: bytes) -> tuple[SoftLabels, Bools]:
         rows = numpy.frombuffer(packed, dtype=_SAVED)
         rows = rows[slice(*rows["first"].searchsorted([offsets[0], offsets[-1] + 1]))]
-        firsts, seconds = (offsets.searchsorted(rows[end], "right") - 1 for end in ("first", "second"))
+        firsts, lasts = (offsets.searchsorted(rows[end], "right") - 1 for end in ("first", "last"))
         labels = {name: keys[rows[name]] for name in ("label", "previous")}
         soft = make_soft_labels(
-            0, firsts + first_word, seconds + first_word, probability=rows["probability"], **labels
+            0, firsts + first_word, lasts + first_word, probability=rows["probability"], **labels
         )
-        return soft, (offsets[firsts] == rows["first"]) & (offsets[seconds] == rows["second"])
+        return soft, (offsets[firsts] == rows["first"]) & (offsets[lasts] == rows["last"])
 
     (soft, fits), (sentences, is_whole) = map(unpack, data)
     if not fits.all():
@@ -123,11 +126,12 @@ def _unpacked(
 
 
 def _holding(sentences: SoftLabels, words: Ints) -> Bools:
-    """Which sentences hold any of the words, which are sorted."""
-    return words.searchsorted(sentences["first"]) < words.searchsorted(sentences["second"], "right")
+    """Tell for each sentence whether it holds any of the words. The words must be sorted."""
+    return words.searchsorted(sentences["first"]) < words.searchsorted(sentences["last"], "right")
 
 
 def taught_words(marginals: Marginals, count: int) -> Bools:
+    """Tell for each of `count` words whether the teacher analysed its sentence."""
     taught = numpy.zeros(count, dtype=bool)
-    taught[covered(marginals.sentences["first"], marginals.sentences["second"] + 1)] = True
+    taught[covered(marginals.sentences["first"], marginals.sentences["last"] + 1)] = True
     return taught

@@ -65,12 +65,12 @@ def _project(
     """The chunks in which every soft label fits the predicted words, and the soft labels over those words."""
     soft, taught = marginals.soft_labels, taught_words(marginals, reference_words)
     if not alignment.same:
-        taught[soft["first"][~alignment.fits(soft, spans=False)]] = False
-        soft["first"], soft["second"] = (
+        taught[soft["first"][~(alignment.is_whole(soft["first"]) & alignment.is_whole(soft["last"]))]] = False
+        soft["first"], soft["last"] = (
             alignment.containing(soft["first"]),
-            alignment.containing(soft["second"]),
+            alignment.containing(soft["last"]),
         )
     whole = count_within(~taught, *alignment.under(chunks.starts, chunks.ends)) == 0
-    ends = chunks.of_word[numpy.stack([soft["first"], soft["second"]])]
+    ends = chunks.of_word[numpy.stack([soft["first"], soft["last"]])]
     whole[ends[:, ends[0] != ends[1]]] = False
     return whole.nonzero()[0], soft

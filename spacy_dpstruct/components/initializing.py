@@ -37,7 +37,7 @@ class Survey:
         if marginals := read_marginals(references, task.target.layer, task.marginals_kind)[0]:
             soft = marginals.soft_labels
             self.labels |= task.labels_taught(soft)
-            self.widest = max(self.widest, int((soft["second"] - soft["first"]).max(initial=0)) + 1)
+            self.widest = max(self.widest, int((soft["last"] - soft["first"]).max(initial=0)) + 1)
 
 
 def initialize(pipe: "StructuredPipe", get_examples: GetExamples, labels: list[str] | None) -> None:

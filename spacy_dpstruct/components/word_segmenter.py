@@ -79,7 +79,7 @@ class WordSegmenter(SemiCRFSegmenter):
         starts, ends, source = cut_evenly(runs["first"], widths, self.max_width or 1)
         edges = numpy.stack([starts, ends])[:, (ends - starts) < widths[source]]
         breaks[edges[edges < len(words)]] = True
-        constraints = Constraints(make_parts(starts, ends), breaks)
+        constraints = Constraints(make_parts(starts, ends), numpy.zeros_like(breaks), boundaries=breaks)
         chunks = Chunks(self.task.sentence_starts(words, constraints), self.settings.max_length)
         self.task.drop_unrepresentable(constraints, chunks, is_gold=False)
         return ChunkedDocs(words, chunks, constraints, runs)

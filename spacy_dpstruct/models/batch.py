@@ -75,9 +75,9 @@ class SentenceBatch:
 
 
 class SequenceScores(NamedTuple):
-    """Scores of labels along a sentence. Tags that are independent have None for all but `parts`."""
+    """Scores of labels along a sentence. Tags that are independent have None for all but `potentials`."""
 
-    parts: Tensor  # [B, T, C] for tags, [B, T, W, C] for segments
+    potentials: Tensor  # [B, T, C] for tags, [B, T, W, C] for segments
     transitions: Tensor  # [C, C]; for tags also [B, T - 1, C, C] by position, or second-order [C + 1, C, C]
     start: Tensor  # [C]
     end: Tensor  # [C]
@@ -85,8 +85,8 @@ class SequenceScores(NamedTuple):
     def at(self, temperature: float) -> "SequenceScores":
         """For prediction. On a sentence's scores, NumPy takes a fraction of torch's time."""
         if self.transitions is None:
-            return self._replace(parts=self.parts / temperature)
-        if self.parts.is_cpu:
+            return self._replace(potentials=self.potentials / temperature)
+        if self.potentials.is_cpu:
             return SequenceScores(*[torch.from_numpy(each.numpy(force=True) / temperature) for each in self])
         return SequenceScores(*[each / temperature for each in self])
 
@@ -94,12 +94,12 @@ class SequenceScores(NamedTuple):
 class PairScores(NamedTuple):
     """Scores of arcs or brackets, and a function that scores the labels of some of them."""
 
-    parts: Tensor  # [B, T + 1, T + 1]: dependent and head, or start and end
-    labels: Callable[[Ints, Ints, Ints], Tensor]  # logits [n, C] of n chosen cells of `parts`
+    potentials: Tensor  # [B, T + 1, T + 1]: dependent and head, or start and end
+    labels: Callable[[Ints, Ints, Ints], Tensor]  # logits [n, C] of n chosen cells of `potentials`
     siblings: Tensor | None = None  # [B, T + 1, T + 1, T + 1]
 
     def at(self, temperature: float) -> "PairScores":
         siblings = None if self.siblings is None else self.siblings / temperature
         return PairScores(
-            self.parts / temperature, lambda *cells: self.labels(*cells) / temperature, siblings
+            self.potentials / temperature, lambda *cells: self.labels(*cells) / temperature, siblings
         )

@@ -34,7 +34,7 @@ def build_structured_model(
     )
 
 
-class Scorer(nn.Module):
+class PartScorer(nn.Module):
     """A module from word vectors [words, inputs] and their `SentenceBatch` to the scores of parts."""
 
     # "rules" are `RuleScores`; "roles" are tags' scores that depend on `SentenceBatch.predicates`.
@@ -48,7 +48,7 @@ class Scorer(nn.Module):
         """Learn by counting, before training, from each sentence's words and tags."""
 
 
-def scorer_layer(module: type[Scorer], **options: Any) -> Model:
+def scorer_layer(module: type[PartScorer], **options: Any) -> Model:
     """A Thinc layer around a scorer that takes `inputs`, `outputs` and the options as keywords."""
     layer = torch_layer(module.__name__, _score, ModuleShim(functools.partial(module, **options)))
     layer.attrs["offers"] = module.offers

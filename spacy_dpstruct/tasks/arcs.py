@@ -12,6 +12,7 @@ from ..annotations.parts import Parts, covered, in_order, make_parts
 from ..annotations.targets import Target
 from ..annotations.targets.heads import ROOT, UNSPECIFIED, refuse_cycles
 from ..models.batch import PairScores, SentenceBatch
+from ..models.rows import Ints
 from ..structures import DependencyTree, SpanningTree
 from ..structures._structure import Structure
 from .chunks import ChunkedDocs, Chunks
@@ -49,14 +50,15 @@ class SpanningTreeTask(ParsingTask[PairScores]):
     def structure(self, scores: PairScores, batch: SentenceBatch) -> Structure:
         if scores.siblings is not None:
             raise ValueError("Spanning trees have no exact inference with siblings: set the scorer's to 0.")
-        return SpanningTree(scores.parts, batch.lengths_tensor)
+        return SpanningTree(scores.potentials, batch.lengths_tensor)
 
     def constrain(self, scores: PairScores, batch: SentenceBatch, constraints: Constraints) -> Structure:
-        rows, dependents, heads = _cells(constraints.parts)
-        allowed = numpy.ones(scores.parts.shape, dtype=bool)
+        arcs = constraints.parts
+        rows, dependents, heads = _cells(arcs["row"], arcs["first"], arcs["second"])
+        allowed = numpy.ones(scores.potentials.shape, dtype=bool)
         allowed[rows, dependents] = False
         allowed[rows, dependents, heads] = True
-        outputs = self.labels.numbers(constraints.parts["label"]) - 1
+        outputs = self.labels.numbers(arcs["label"]) - 1
         has = outputs >= 0
         cells = rows[has], dependents[has], heads[has]
         scores = with_labels(scores, batch, cells, outputs[has, None] == numpy.arange(self.outputs))
@@ -105,9 +107,9 @@ class SpanningTreeTask(ParsingTask[PairScores]):
         kept[rows, words + 1, result.cpu().numpy()[rows, words]] = True
         marginals = scored.structure.restrict(scored.batch.tensor(kept)).marginals()
         soft = labelled_marginals(scored.scores, marginals, self.labels.keys[1:])
-        is_root = soft["second"] == 0
+        is_root = soft["last"] == 0
         soft["first"] -= 1
-        soft["second"] = numpy.where(is_root, soft["first"], soft["second"] - 1)
+        soft["last"] = numpy.where(is_root, soft["first"], soft["last"] - 1)
         soft["label"][is_root] = ROOT
         return soft
 
@@ -115,7 +117,8 @@ class SpanningTreeTask(ParsingTask[PairScores]):
         if scores.siblings is not None:
             return None
         outputs = self.labels.numbers(soft["label"]) - 1
-        return sum_by_row(batch, soft, labelled_scores(scores, batch, _cells(soft), outputs))
+        cells = _cells(soft["row"], soft["first"], soft["last"])
+        return sum_by_row(batch, soft, labelled_scores(scores, batch, cells, outputs))
 
 
 class ProjectiveTreeTask(SpanningTreeTask):
@@ -152,7 +155,7 @@ class ProjectiveTreeTask(SpanningTreeTask):
             constraints.parts["label"][places] = keys[is_known]
 
     def structure(self, scores: PairScores, batch: SentenceBatch) -> Structure:
-        return DependencyTree(scores.parts, batch.lengths_tensor, siblings=scores.siblings)
+        return DependencyTree(scores.potentials, batch.lengths_tensor, siblings=scores.siblings)
 
     def same_head(self, probabilities: numpy.ndarray, outputs: numpy.ndarray, of_label: numpy.ndarray) -> Any:
         if self._same_goal is None:
@@ -166,5 +169,6 @@ class ProjectiveTreeTask(SpanningTreeTask):
         return parts
 
 
-def _cells(arcs: Parts) -> Cells:
-    return arcs["row"], arcs["first"] + 1, numpy.where(arcs["second"] == arcs["first"], 0, arcs["second"] + 1)
+def _cells(rows: Ints, dependents: Ints, heads: Ints) -> Cells:
+    """Return the arcs' places in the potentials, where words count from 1 and the root is 0."""
+    return rows, dependents + 1, numpy.where(heads == dependents, 0, heads + 1)

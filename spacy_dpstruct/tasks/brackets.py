@@ -149,7 +149,7 @@ class BracketTask(ConstituencyTask[PairScores]):
         return len(self.labels)
 
     def structure(self, scores: PairScores, batch: SentenceBatch) -> ConstituencyTree:
-        return bracket_trees(scores.parts, batch)
+        return bracket_trees(scores.potentials, batch)
 
     def constrain(
         self, scores: PairScores, batch: SentenceBatch, constraints: Constraints
@@ -170,11 +170,11 @@ class BracketTask(ConstituencyTask[PairScores]):
         kept[..., _NULL] = kept[(*_bracket_cells(result), _BRACKET)] = True
         marginals = scored.structure.restrict(scored.batch.tensor(kept)).marginals()
         soft = labelled_marginals(scored.scores, marginals[..., _BRACKET], self.labels.keys)
-        soft["second"] -= 1
+        soft["last"] -= 1
         return soft
 
     def expected_score(self, scores: PairScores, batch: SentenceBatch, soft: SoftLabels) -> Tensor | None:
-        cells = soft["row"], soft["first"], soft["second"] + 1
+        cells = soft["row"], soft["first"], soft["last"] + 1
         return sum_by_row(
             batch, soft, labelled_scores(scores, batch, cells, self.labels.numbers(soft["label"]))
         )

@@ -76,14 +76,14 @@ class ChainTask(SequenceTask):
         """First-order scores, with -inf for the steps that BILUO forbids."""
         if not self.target.spans:
             return scores
-        penalties = biluo.penalties(len(self.labels), scores.parts.device)
+        penalties = biluo.penalties(len(self.labels), scores.potentials.device)
         if scores.transitions is None:
-            return SequenceScores(scores.parts, *penalties)
-        return SequenceScores(scores.parts, *(a + b for a, b in zip(scores[1:], penalties, strict=True)))
+            return SequenceScores(scores.potentials, *penalties)
+        return SequenceScores(scores.potentials, *(a + b for a, b in zip(scores[1:], penalties, strict=True)))
 
     def mask_forbidden(self, scores: SequenceScores, chunks: Chunks, chosen: Ints) -> SequenceScores:
         if self.target.name == "sents":  # a Doc's first word does not continue a sentence
-            as_array(scores.parts)[chunks.sentence_starts[chunks.starts[chosen]], 0, 0] = -numpy.inf
+            as_array(scores.potentials)[chunks.sentence_starts[chunks.starts[chosen]], 0, 0] = -numpy.inf
         return scores
 
     def constrain(
@@ -158,16 +158,16 @@ class ChainTask(SequenceTask):
     def loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor:
         tags = numpy.where(batch.mask, self._known_tags(gold), -1)
         if self.settings.loss == "local":
-            return cross_entropy(scores.parts.mT, batch.tensor(tags), ignore_index=-1, reduction="none").sum(
-                1
-            )
-        is_plain = scores.transitions is not None and not self._pairs(scores)
-        if self.settings.loss == "likelihood" and is_plain and (tags[batch.mask] >= 0).all():
+            return cross_entropy(
+                scores.potentials.mT, batch.tensor(tags), ignore_index=-1, reduction="none"
+            ).sum(1)
+        is_first_order = scores.transitions is not None and not self._pairs(scores)
+        if self.settings.loss == "likelihood" and is_first_order and (tags[batch.mask] >= 0).all():
             return -self.structure(scores, batch).log_prob(batch.tensor(tags))
         return super().loss(scores, batch, gold)
 
     def entity_words(self, scores: SequenceScores) -> Tensor:
-        return (torch.arange(self.outputs, device=scores.parts.device) > 0).float()
+        return (torch.arange(self.outputs, device=scores.potentials.device) > 0).float()
 
     def auxiliary_loss(
         self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints
@@ -181,7 +181,9 @@ class ChainTask(SequenceTask):
         rows, wrong = gold.wrong["row"].copy(), gold.wrong.copy()
         wrong["row"] = numpy.arange(len(wrong))
         copies = SentenceBatch(batch.lengths[rows], batch.device)
-        scores = scores._replace(parts=scores.parts[:, : copies.size].index_select(0, batch.tensor(rows)))
+        scores = scores._replace(
+            potentials=scores.potentials[:, : copies.size].index_select(0, batch.tensor(rows))
+        )
         if scores.transitions is None:
             scores = self._legal(scores)
         elif scores.transitions.ndim == 4:
@@ -208,7 +210,7 @@ class ChainTask(SequenceTask):
         kept = (scored.marginals >= MIN_MARGINAL).cpu().numpy()
         kept[(*batch.positions(), best[batch.mask])] = True
         rows, words, tags = kept.nonzero()
-        own = batch.pick(scored.scores.parts, rows, words, tags)
+        own = batch.pick(scored.scores.potentials, rows, words, tags)
         return pair_marginals(
             self._legal(scored.scores), batch, (rows, words, words + 1, tags), own, self.tags.keys
         )
@@ -217,7 +219,7 @@ class ChainTask(SequenceTask):
         if self._pairs(scores) is not None or self.settings.loss == "local":
             return None
         tags, previous = self.tags.numbers(soft["label"]), self.tags.numbers(soft["previous"])
-        own = scores.parts[tuple(batch.tensor(numpy.stack([soft["row"], soft["first"], tags])))]
+        own = scores.potentials[tuple(batch.tensor(numpy.stack([soft["row"], soft["first"], tags])))]
         return expected_sequence_score(self._legal(scores), batch, soft, own, tags, previous)
 
     def label_of(self, soft_label: str) -> str | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy
 
 from ..annotations.constraints import Constraints
-from ..annotations.parts import Parts
+from ..annotations.parts import PART, Parts
 from ..annotations.words import Words
 from ..models.batch import SentenceBatch
 from ..models.rows import Bools, Ints, cut_evenly, ranges
@@ -68,10 +68,15 @@ class Chunks:
 
     def constraints_in(self, constraints: Constraints, chosen: Ints, batch: SentenceBatch) -> Constraints:
         """The constraints on the chosen chunks, by row of their batch."""
-        complete = batch.mask
-        complete[complete] = constraints.complete[self.words(chosen)]
+
+        def padded(flags: Bools) -> Bools:
+            rows = batch.mask
+            rows[rows] = flags[self.words(chosen)]
+            return rows
+
         parts, wrong = self.into_rows(constraints.parts, chosen), self.into_rows(constraints.wrong, chosen)
-        return Constraints(parts, complete, wrong)
+        boundaries = None if constraints.boundaries is None else padded(constraints.boundaries)
+        return Constraints(parts, padded(constraints.complete), wrong, boundaries=boundaries)
 
     def into_rows(self, parts: Parts, chosen: Ints) -> Parts:
         """The parts that lie in the chosen chunks, each with its row and counted from that row's start."""
@@ -91,7 +96,7 @@ class Chunks:
 def _shifted(parts: Parts, by_row: Ints) -> Parts:
     shift = by_row[parts["row"]]
     parts["first"] += shift
-    parts["second"] += shift
+    parts["second" if parts.dtype == PART else "last"] += shift  # soft labels are moved in the same way
     return parts
 
 

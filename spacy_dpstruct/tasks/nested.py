@@ -60,7 +60,7 @@ class NestedSpanTask(ParsingTask[PairScores]):
     def structure(self, scores: PairScores, batch: SentenceBatch) -> NestedSpans:
         cells = self._spans(batch)
         everything = numpy.ones((len(cells[0]), self.outputs), dtype=bool)
-        may_be_null = numpy.ones(scores.parts.shape, dtype=bool)
+        may_be_null = numpy.ones(scores.potentials.shape, dtype=bool)
         return NestedSpans(
             batch, cells, _span_scores(scores, batch, cells), everything, ~everything, may_be_null
         )
@@ -146,8 +146,8 @@ class NestedSpanTask(ParsingTask[PairScores]):
         )
 
     def expected_score(self, scores: PairScores, batch: SentenceBatch, soft: SoftLabels) -> Tensor | None:
-        soft = soft[soft["second"] - soft["first"] < self.max_width]
-        by_label = _span_scores(scores, batch, (soft["row"], soft["first"], soft["second"] + 1))
+        soft = soft[soft["last"] - soft["first"] < self.max_width]
+        by_label = _span_scores(scores, batch, (soft["row"], soft["first"], soft["last"] + 1))
         return sum_by_row(
             batch, soft, by_label.gather(1, batch.tensor(self.labels.numbers(soft["label"]))[:, None])[:, 0]
         )
@@ -160,7 +160,7 @@ def _nested(scored: Scored) -> NestedSpans:
 
 def _span_scores(scores: PairScores, batch: SentenceBatch, cells: Cells) -> Tensor:
     """[N, L]"""
-    return scores.parts[tuple(batch.tensor(numpy.stack(cells)))][:, None] + scores.labels(*cells)
+    return scores.potentials[tuple(batch.tensor(numpy.stack(cells)))][:, None] + scores.labels(*cells)
 
 
 def _cells(parts: Parts) -> Cells:

@@ -48,7 +48,7 @@ def with_labels(scores: PairScores, batch: SentenceBatch, cells: Cells, allowed:
     logits = scores.labels(*cells)
     log_probs = logits.masked_fill(batch.tensor(~allowed), -inf).logsumexp(1) - logits.logsumexp(1)
     index = tuple(batch.tensor(numpy.stack(cells)))
-    return scores._replace(parts=scores.parts.index_put(index, log_probs, accumulate=True))
+    return scores._replace(potentials=scores.potentials.index_put(index, log_probs, accumulate=True))
 
 
 def marginals_at(marginals: Tensor, batch: SentenceBatch, cells: Cells) -> numpy.ndarray:
@@ -73,6 +73,6 @@ def labelled_scores(scores: PairScores, batch: SentenceBatch, cells: Cells, labe
     log_probs = (
         scores.labels(*cells).log_softmax(1).gather(1, batch.tensor(labels.clip(min=0))[:, None])[:, 0]
     )
-    return scores.parts[tuple(batch.tensor(numpy.stack(cells)))] + log_probs.where(
+    return scores.potentials[tuple(batch.tensor(numpy.stack(cells)))] + log_probs.where(
         batch.tensor(labels >= 0), 0
     )

@@ -80,11 +80,13 @@ class RuleTask(ConstituencyTask[RuleScores]):
 
     def _trees(self, scores: RuleScores, batch: SentenceBatch, allowed: Bools) -> RuleTree:
         """allowed: [B, T + 1, T + 1, symbols or 1]"""
-        allowed = numpy.broadcast_to(allowed, scores.parts.shape).copy()
+        allowed = numpy.broadcast_to(allowed, scores.potentials.shape).copy()
         words = numpy.arange(batch.size)
         allowed[:, words, words + 1] &= self._grammar.may_be_leaf
         allowed[numpy.arange(len(allowed)), 0, batch.lengths] &= self._grammar.may_be_root
-        tree = RuleTree(scores.parts, batch.lengths_tensor, anchors=scores.anchors, rules=self._grammar.rules)
+        tree = RuleTree(
+            scores.potentials, batch.lengths_tensor, anchors=scores.anchors, rules=self._grammar.rules
+        )
         return tree.restrict(batch.tensor(allowed))
 
     def _agreeing(self, likely: Bools, batch: SentenceBatch, constraints: Constraints) -> Bools:
@@ -116,7 +118,7 @@ class RuleTask(ConstituencyTask[RuleScores]):
 def _likely_spans(scores: RuleScores, batch: SentenceBatch) -> Bools:
     """[B, T + 1, T + 1]. The coarse model binarises as the grammar does, so its null spans count too."""
     if scores.brackets is None:
-        return numpy.ones(scores.parts.shape[:3], dtype=bool)
+        return numpy.ones(scores.potentials.shape[:3], dtype=bool)
     marginals = bracket_trees(scores.brackets.detach(), batch).marginals().sum(3)
     likely = (marginals >= scores.prune).cpu().numpy()
     likely[numpy.arange(len(likely)), :, batch.lengths] = True  # every grammar has the tree of these spans

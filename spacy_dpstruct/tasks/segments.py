@@ -61,7 +61,7 @@ class SegmentTask(SequenceTask):
         return SemiMarkov(segments, transitions, batch.lengths_tensor, start=start, end=end)
 
     def constrain(self, scores: SequenceScores, batch: SentenceBatch, constraints: Constraints) -> SemiMarkov:
-        width, outputs = scores.parts.shape[2:]
+        width, outputs = scores.potentials.shape[2:]
         parts = constraints.parts
         touched = sliding_window_view(
             numpy.pad(constraints.complete, [(0, 0), (0, width - 1)]), width, axis=1
@@ -104,8 +104,8 @@ class SegmentTask(SequenceTask):
         )
 
     def entity_words(self, scores: SequenceScores) -> Tensor:
-        width, outputs = scores.parts.shape[2:]
-        device = scores.parts.device
+        width, outputs = scores.potentials.shape[2:]
+        device = scores.potentials.device
         return torch.arange(1.0, width + 1, device=device)[:, None] * (
             torch.arange(outputs, device=device) > 0
         )
@@ -118,15 +118,15 @@ class SegmentTask(SequenceTask):
         rows, starts, widths, labels = cells = kept.nonzero()
         segments, own = (
             (rows, starts, starts + widths + 1, labels),
-            scored.batch.pick(scored.scores.parts, *cells),
+            scored.batch.pick(scored.scores.potentials, *cells),
         )
         return pair_marginals(scored.scores, scored.batch, segments, own, self._names.keys)
 
     def expected_score(self, scores: SequenceScores, batch: SentenceBatch, soft: SoftLabels) -> Tensor | None:
         labels, previous = self._names.numbers(soft["label"]), self._names.numbers(soft["previous"])
-        widths, widest = soft["second"] - soft["first"], scores.parts.shape[2] - 1
+        widths, widest = soft["last"] - soft["first"], scores.potentials.shape[2] - 1
         cells = numpy.stack([soft["row"], soft["first"], widths.clip(max=widest), labels])
-        own = scores.parts[tuple(batch.tensor(cells))].where(batch.tensor(widths <= widest), -torch.inf)
+        own = scores.potentials[tuple(batch.tensor(cells))].where(batch.tensor(widths <= widest), -torch.inf)
         return expected_sequence_score(scores, batch, soft, own, labels, previous)
 
     def label_of(self, soft_label: str) -> str | None:
@@ -136,8 +136,7 @@ class SegmentTask(SequenceTask):
 class WordTask(SegmentTask):
     """The division of characters into words: segments with no "outside".
 
-    In its constraints, `complete` marks the tokens that start a word, and a part is a run that no word
-    boundary cuts.
+    Its constraints have `boundaries`, and each of their parts is a run of characters that no boundary cuts.
     """
 
     has_null_label = False
@@ -148,9 +147,8 @@ class WordTask(SegmentTask):
 
     def drop_unrepresentable(self, constraints: Constraints, chunks: Chunks, *, is_gold: bool) -> None:
         if is_gold:
-            constraints.complete[:] = False
             edges = numpy.concatenate([constraints.parts["first"], constraints.parts["second"]])
-            constraints.complete[edges[edges < len(constraints.complete)]] = True
+            constraints.boundaries = numpy.isin(numpy.arange(len(constraints.complete)), edges)
         constraints.drop(
             _widths(constraints.parts) > (self.max_width or numpy.inf), Note.TOO_WIDE, spans=False
         )
@@ -158,16 +156,17 @@ class WordTask(SegmentTask):
         constraints.drop(crossing, Note.CROSSES_SENTENCE, spans=False)
 
     def constrain(self, scores: SequenceScores, batch: SentenceBatch, constraints: Constraints) -> SemiMarkov:
-        width, parts = scores.parts.shape[2], constraints.parts
+        width, parts, boundaries = scores.potentials.shape[2], constraints.parts, constraints.boundaries
+        assert boundaries is not None
 
         def ahead(flags: Bools) -> Bools:
             """[B, T, W]: the flag of the token after each segment."""
             return sliding_window_view(numpy.pad(flags[:, 1:], [(0, 0), (0, width)]), width, axis=1)
 
-        glued = numpy.zeros_like(constraints.complete)
+        glued = numpy.zeros_like(boundaries)
         glued[parts["row"].repeat(_widths(parts) - 1), covered(parts["first"] + 1, parts["second"])] = True
         allowed = ~glued[..., None] & ~ahead(glued)
-        allowed[..., 1:] &= ~numpy.logical_or.accumulate(ahead(constraints.complete), axis=2)[..., :-1]
+        allowed[..., 1:] &= ~numpy.logical_or.accumulate(ahead(boundaries), axis=2)[..., :-1]
         allowed = allowed[..., None].repeat(len(self.labels), axis=3)
         *cells, labels = self.cells_of(parts[self.labels.numbers(parts["label"]) >= 0])
         allowed[tuple(cells)] &= labels[:, None] == numpy.arange(len(self.labels))

@@ -27,7 +27,7 @@ class SequenceTask(Task[SequenceScores]):
 
     @abc.abstractmethod
     def entity_words(self, scores: SequenceScores) -> Tensor:
-        """How many words each part puts inside an entity. It broadcasts against `scores.parts`."""
+        """How many words each part puts inside an entity. It broadcasts against `scores.potentials`."""
 
     def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
         return read_starts(words) == 1
@@ -60,7 +60,7 @@ class SequenceTask(Task[SequenceScores]):
         # A central difference gives it in a form whose own gradient the kernels can supply.
         nudge = _NUDGE * self.entity_words(scores)
         above, below = (
-            self.structure(scores._replace(parts=scores.parts + step), batch).log_partition()
+            self.structure(scores._replace(potentials=scores.potentials + step), batch).log_partition()
             for step in (nudge, -nudge)
         )
         expected = (above - below).sum() / (2 * _NUDGE)
@@ -73,7 +73,7 @@ def expected_sequence_score(
     """[B]. `own` are the soft labels' scores without transitions, and `previous` is -1 for no label."""
     if scores.transitions is None:
         return sum_by_row(batch, soft, own)
-    is_first, is_last = soft["first"] == 0, soft["second"] + 1 == batch.lengths[soft["row"]]
+    is_first, is_last = soft["first"] == 0, soft["last"] + 1 == batch.lengths[soft["row"]]
     label, follows = batch.tensor(labels), (~is_first & (previous >= 0)).nonzero()[0]
     pair = [previous[follows], labels[follows]]
     if scores.transitions.ndim == 4:

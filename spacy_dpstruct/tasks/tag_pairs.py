@@ -49,7 +49,7 @@ class TagPairs:
         start = scores.start[tags].where(batch.tensor(self.before == 0), -torch.inf)
         end = scores.end[tags].where(batch.tensor(self.closes), -torch.inf)
         return LinearChain(
-            scores.parts.index_select(2, tags), transitions, batch.lengths_tensor, start=start, end=end
+            scores.potentials.index_select(2, tags), transitions, batch.lengths_tensor, start=start, end=end
         )
 
     def tags_of(self, states: Ints) -> Ints:

@@ -43,7 +43,7 @@ def tags(pipe, doc):
     for path in itertools.product(range(len(pipe.labels)), repeat=len(doc)):
         analysis = tuple((i, i + 1, pipe.labels[tag]) for i, tag in enumerate(path))
         found[analysis] = path_score(scores, path) + sum(
-            scores.parts[0, i, t].item() for i, t in enumerate(path)
+            scores.potentials[0, i, t].item() for i, t in enumerate(path)
         )
     return normalised(found, pipe.temperature)
 
@@ -56,7 +56,7 @@ def chain_spans(pipe, doc):
             roles = "U" if end - start == 1 else "B" + "I" * (end - start - 2) + "L"
             path[start:end] = [1 + 4 * pipe.labels.index(label) + "BILU".index(role) for role in roles]
         found[spans] = path_score(scores, path) + sum(
-            scores.parts[0, i, t].item() for i, t in enumerate(path)
+            scores.potentials[0, i, t].item() for i, t in enumerate(path)
         )
     return normalised(found, pipe.temperature)
 
@@ -67,7 +67,9 @@ def segments(pipe, doc):
         if all(end - start <= pipe.max_width for start, end, _ in spans):
             rows = [(start, end, pipe.labels.index(label) + 1) for start, end, label in spans]
             rows += [(i, i + 1, 0) for i in range(len(doc)) if not any(s <= i < e for s, e, _ in spans)]
-            inner = sum(scores.parts[0, start, end - start - 1, label].item() for start, end, label in rows)
+            inner = sum(
+                scores.potentials[0, start, end - start - 1, label].item() for start, end, label in rows
+            )
             found[spans] = inner + path_score(scores, [label for _, _, label in sorted(rows)])
     return normalised(found, pipe.temperature)
 
@@ -104,7 +106,9 @@ def dependency_trees(pipe, doc, projective=True):
         lambda heads: is_tree(heads, projective), itertools.product(range(len(doc)), repeat=len(doc))
     ):
         arcs = tuple(enumerate(heads))
-        found[arcs] = sum(scores.parts[0, i + 1, 0 if head == i else head + 1].item() for i, head in arcs)
+        found[arcs] = sum(
+            scores.potentials[0, i + 1, 0 if head == i else head + 1].item() for i, head in arcs
+        )
         for head in range(len(doc)) if scores.siblings is not None else ():
             for side in range(head + 1, len(doc)), range(head - 1, -1, -1):
                 for inner, outer in itertools.pairwise(word for word in side if heads[word] == head):
@@ -122,7 +126,7 @@ def constituency_trees(pipe, doc):
     for size in range(2 * len(doc)):
         for tree in itertools.combinations(spans, size):
             if not any(a < c < b < d for (a, b), (c, d) in itertools.combinations(tree, 2)):
-                found[tree] = sum(scores.parts[0, start, end].item() for start, end in tree)
+                found[tree] = sum(scores.potentials[0, start, end].item() for start, end in tree)
     labels = {span: label_probabilities(pipe, scores, pipe.labels, *span) for span in spans}
     return normalised(found, pipe.temperature), labels
 

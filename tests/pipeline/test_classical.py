@@ -117,7 +117,7 @@ def test_the_hmm_has_the_probabilities_of_its_counts():
     )
     # Seven symbols: three words, two suffixes, a shape and "unknown". Each noun is counted as four of them.
     emitted = [3.5 / 6.5, 0.5 / 11.5, 0.5 / 6.5, 1.5 / 11.5, 0.5 / 6.5, 1.5 / 11.5]
-    assert scores.parts.exp().flatten().tolist() == pytest.approx(emitted)
+    assert scores.potentials.exp().flatten().tolist() == pytest.approx(emitted)
     assert [token.tag_ for token in nlp("a ZEBRA-9")] == ["D", "N"]
 
 

@@ -153,7 +153,7 @@ def test_tags_without_transitions_teach_and_learn():
     teacher, student = (scramble(nlp.get_pipe("tag")) for nlp in nlps)
     teacher.saves_marginals, teacher.temperature = True, 2.0
     p, q = (
-        enumeration.raw_scores(pipe, Doc(pipe.vocab, WORDS)).parts[0].div(pipe.temperature).softmax(1)
+        enumeration.raw_scores(pipe, Doc(pipe.vocab, WORDS)).potentials[0].div(pipe.temperature).softmax(1)
         for pipe in (teacher, student)
     )
     doc = nlps[0](Doc(nlps[0].vocab, WORDS))

@@ -39,7 +39,7 @@ def nested_sets(pipe, doc):
         logits = scores.labels(*(numpy.array([index]) for index in (0, start, end)))[0].tolist()
         for label, logit in zip(pipe.labels, logits, strict=True):
             if end - start <= pipe.max_width:
-                own[start, end, label] = scores.parts[0, start, end].item() + logit
+                own[start, end, label] = scores.potentials[0, start, end].item() + logit
     sets = [()]
     for span in own:
         sets += [(*spans, span) for spans in sets if not any(crosses(span, other) for other in spans)]

@@ -72,7 +72,7 @@ def test_the_local_loss_is_a_softmax_for_each_known_word():
     nlp, (example,) = build("tag", references=short, loss="local")
     pipe, reference = scramble(nlp.get_pipe("tag")), example.reference
     reference[1].tag_ = ""
-    log_probs = enumeration.raw_scores(pipe, example.predicted).parts[0].log_softmax(1)
+    log_probs = enumeration.raw_scores(pipe, example.predicted).potentials[0].log_softmax(1)
     expected = -sum(log_probs[t.i, pipe.labels.index(t.tag_)].item() for t in reference if t.tag_)
     assert loss_of(nlp, "tag", reference) == pytest.approx(expected, abs=1e-5)
 

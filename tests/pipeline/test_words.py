@@ -114,7 +114,8 @@ def test_probabilities_equal_enumeration():
         edges = list(itertools.pairwise([0, *(i + 1 for i in range(6) if cuts[i]), 7]))
         if not cuts[2] and cuts[4] and all(end - start <= 3 for start, end in edges):
             total = sum(
-                scores.parts[0, start, end - start - 1, 0] + scores.transitions[0, 0] for start, end in edges
+                scores.potentials[0, start, end - start - 1, 0] + scores.transitions[0, 0]
+                for start, end in edges
             )
             weights[tuple(doc[start:end].text for start, end in edges)] = math.exp(total.item())
     expected = {key: weight / sum(weights.values()) for key, weight in weights.items()}

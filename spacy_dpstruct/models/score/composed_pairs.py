@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..batch import PairScores, SentenceBatch
 from ..linear import output_layer
-from ..structured import Scorer, scorer_layer
+from ..structured import PartScorer, scorer_layer
 from .arc_terms import Term
 from .pairs import PairLabels, Siblings, with_edge
 
@@ -41,7 +41,7 @@ def build_span_difference_scorer(hidden: int = 96, label_hidden: int = 96) -> Mo
     return scorer_layer(SpanDifferenceScorer, hidden=hidden, label_hidden=label_hidden)
 
 
-class ComposedArcScorer(PairLabels, Scorer):
+class ComposedArcScorer(PairLabels, PartScorer):
     """Words [words, inputs] to arc scores [B, T + 1, T + 1], as the sum of its terms."""
 
     def __init__(
@@ -70,16 +70,16 @@ class ComposedArcScorer(PairLabels, Scorer):
     def forward(self, words: Tensor, batch: SentenceBatch) -> PairScores:
         nodes = with_edge(words, self.root, batch, leading=True)
         padded = batch.pad(nodes, 1)
-        parts: Any = sum(term(padded, batch) for term in self.terms.values())
+        potentials: Any = sum(term(padded, batch) for term in self.terms.values())
         siblings = self.siblings(words, batch) if self.siblings else None
         of_ends = self.labeller(self.for_labels(nodes), batch)
         others = [term.labeller(padded, batch) for term in self.label_terms.values()]
         return PairScores(
-            parts, lambda *cells: sum((each(*cells) for each in others), of_ends(*cells)), siblings
+            potentials, lambda *cells: sum((each(*cells) for each in others), of_ends(*cells)), siblings
         )
 
 
-class SpanDifferenceScorer(Scorer):
+class SpanDifferenceScorer(PartScorer):
     """MLPs over the differences of a BiLSTM's states at a span's two ends (Stern, Andreas and Klein 2017)."""
 
     def __init__(self, *, inputs: int, outputs: int, hidden: int, label_hidden: int) -> None:

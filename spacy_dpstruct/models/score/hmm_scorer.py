@@ -12,7 +12,7 @@ from torch import Tensor
 from ..batch import SentenceBatch, SequenceScores
 from ..features.columns import SPELLINGS
 from ..features.feature_table import FeatureTable
-from ..structured import Scorer, scorer_layer
+from ..structured import PartScorer, scorer_layer
 
 _UNKNOWN = "unknown"
 
@@ -31,7 +31,7 @@ def _symbols(word: str) -> list[str]:
     return [f"word={word}", f"suffix={shape} {word[-2:].lower()}", f"shape={shape}", _UNKNOWN]
 
 
-class HMMScorer(Scorer):
+class HMMScorer(PartScorer):
     """A word that occurs once is counted as its classes too, so those words stand for the unseen ones."""
 
     log_steps: Tensor  # row 0 is the start, and column 0 the stop

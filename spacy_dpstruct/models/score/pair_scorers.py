@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ..batch import PairScores, SentenceBatch
 from ..dropout import Dropout
 from ..linear import Linear, checked_precision, output_layer
-from ..structured import Scorer, scorer_layer
+from ..structured import PartScorer, scorer_layer
 from .pairs import BUCKETS, PairLabels, Siblings, distance_buckets, with_edge
 
 
@@ -56,16 +56,16 @@ class Biaffine(PairLabels):
         first, second = self.dropout(nn.functional.leaky_relu(for_parts, 0.1)).chunk(2, -1)
         buckets = distance_buckets(batch.size + 1)
         index = batch.tensor(buckets).expand(len(batch.lengths), -1, -1)
-        parts = torch.baddbmm(
+        potentials = torch.baddbmm(
             batch.pad(self.by_distance(first), 1).gather(2, index),
             batch.pad(self.bilinear(first), 1),
             batch.pad(second, 1).mT,
             alpha=self.scale,
         )
-        return PairScores(parts, self.labeller(for_labels, batch))
+        return PairScores(potentials, self.labeller(for_labels, batch))
 
 
-class ArcScorer(Scorer):
+class ArcScorer(PartScorer):
     """Words [words, inputs] to arc scores [B, T + 1, T + 1], by dependent and head. Node 0 is the root."""
 
     def __init__(
@@ -85,7 +85,7 @@ class ArcScorer(Scorer):
         return scores if self.siblings is None else scores._replace(siblings=self.siblings(words, batch))
 
 
-class BracketScorer(Scorer):
+class BracketScorer(PartScorer):
     """Words [words, inputs] to span scores [B, T + 1, T + 1], by start and end.
 
     The nodes are the gaps between words, each made of the word before and the word after.

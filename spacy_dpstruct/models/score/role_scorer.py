@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..batch import SentenceBatch, SequenceScores
 from ..encode.lstm import LSTM
-from ..structured import Scorer, scorer_layer
+from ..structured import PartScorer, scorer_layer
 from .tag_scorer import TagScorer
 
 _NEAR = 4  # words nearer to the predicate than this have a mark for their distance
@@ -20,7 +20,7 @@ def build_role_scorer(width: int = 128, depth: int = 4, dropout_scale: float = 0
     return scorer_layer(RoleScorer, width=width, depth=depth, dropout_scale=dropout_scale)
 
 
-class RoleScorer(Scorer):
+class RoleScorer(PartScorer):
     """An alternating LSTM reads each word, the predicate with its neighbours, and a mark on that region."""
 
     offers = "roles"

@@ -12,20 +12,20 @@ from ..batch import SentenceBatch
 from ..dropout import Dropout
 from ..features.hashed_weights import HashedWeights, hashes, mix
 from ..linear import output_layer
-from ..structured import Scorer, scorer_layer
+from ..structured import PartScorer, scorer_layer
 from .pairs import BUCKETS, distance_buckets, with_edge
 
 
 class RuleScores(NamedTuple):
     """Scores of each span as a symbol, and of each gap as the start, split or end of a rule."""
 
-    parts: Tensor  # [B, T + 1, T + 1, symbols]
+    potentials: Tensor  # [B, T + 1, T + 1, symbols]
     anchors: Tensor  # [B, T + 1, 3, rules]
     brackets: Tensor | None = None  # [B, T + 1, T + 1]: the scores of a coarse model without labels
     prune: float = 0.0
 
     def at(self, temperature: float) -> "RuleScores":
-        return self._replace(parts=self.parts / temperature, anchors=self.anchors / temperature)
+        return self._replace(potentials=self.potentials / temperature, anchors=self.anchors / temperature)
 
 
 @registry.architectures("spacy_dpstruct.AnchoredRuleScorer.v1")
@@ -48,7 +48,7 @@ def build_rule_scorer(
     )
 
 
-class RuleScorer(Scorer):
+class RuleScorer(PartScorer):
     """A rule has a score for each of its three gaps, and a symbol has one for its span."""
 
     offers = "rules"

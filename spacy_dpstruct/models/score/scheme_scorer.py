@@ -6,7 +6,7 @@ from thinc.api import Model
 from torch import Tensor, nn
 
 from ..batch import SentenceBatch, SequenceScores
-from ..structured import Scorer, scorer_layer
+from ..structured import PartScorer, scorer_layer
 from .tag_scorer import Transitions
 
 # The head's outputs are O, and then these tags for each label.
@@ -31,7 +31,7 @@ def build_scheme_scorer(scheme: str, activation: str | None = None, norm_eps: fl
     return scorer_layer(SchemeScorer, scheme=scheme, activation=activation, norm_eps=norm_eps)
 
 
-class SchemeScorer(Scorer):
+class SchemeScorer(PartScorer):
     """Words [words, inputs] to emissions [B, T, C] that share the logits of the scheme's tags.
 
     A set of spans has one legal sequence in the scheme and one in BILUO, and both get the same sum.

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..batch import SentenceBatch, SequenceScores
 from ..linear import Linear, checked_precision, output_layer
-from ..structured import Scorer, scorer_layer
+from ..structured import PartScorer, scorer_layer
 from .segment_parts import Representation, following
 from .tag_scorer import Transitions
 
@@ -25,7 +25,7 @@ def build_composed_scorer(representations: dict[str, Any], hidden: int = 64) -> 
     return scorer_layer(ComposedSegmentScorer, representations=representations, hidden=hidden)
 
 
-class SegmentScorer(Scorer):
+class SegmentScorer(PartScorer):
     """An MLP over a segment's first word, last word and width, plus a score for each word inside it."""
 
     def __init__(self, *, inputs: int, outputs: int, max_width: int, hidden: int, precision: str) -> None:
@@ -43,7 +43,7 @@ class SegmentScorer(Scorer):
         return self.transitions(batch.pad(whole + following(self.inside(words), width).cumsum(1)))
 
 
-class ComposedSegmentScorer(Scorer):
+class ComposedSegmentScorer(PartScorer):
     """An MLP over a segment's width and any number of its representations."""
 
     def __init__(
@@ -57,6 +57,7 @@ class ComposedSegmentScorer(Scorer):
     ) -> None:
         super().__init__()
         self.units = nn.Linear(inputs, hidden)
+        # The representations of a segment. Saved weights depend on this attribute's name.
         self.parts = nn.ModuleDict(
             {name: make(hidden=hidden, max_width=max_width) for name, make in representations.items()}
         )

@@ -15,7 +15,7 @@ from ..dropout import Dropout
 from ..features.feature_table import FeatureTable
 from ..features.templates import Templates
 from ..rows import Ints
-from ..structured import Scorer, scorer_layer
+from ..structured import PartScorer, scorer_layer
 from .tag_scorer import Transitions
 
 Features = Callable[[Token], Mapping[str, float]]
@@ -48,7 +48,7 @@ def step_columns(tags: int) -> Ints:
     )
 
 
-class SparseScorer(Scorer):
+class SparseScorer(PartScorer):
     """Emissions [B, T, C] from the words' features and, with `for_steps`, transitions [B, T - 1, C, C]."""
 
     def __init__(

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..batch import SentenceBatch, SequenceScores
 from ..linear import checked_precision, output_layer
-from ..structured import Scorer, scorer_layer
+from ..structured import PartScorer, scorer_layer
 
 
 @registry.architectures("spacy_dpstruct.TagScorer.v1")
@@ -27,11 +27,11 @@ class Transitions(nn.Module):
         self.start = nn.Parameter(torch.zeros(labels))
         self.end = nn.Parameter(torch.zeros(labels))
 
-    def forward(self, parts: Tensor) -> SequenceScores:
-        return SequenceScores(parts, self.pairs, self.start, self.end)
+    def forward(self, potentials: Tensor) -> SequenceScores:
+        return SequenceScores(potentials, self.pairs, self.start, self.end)
 
 
-class TagScorer(Scorer):
+class TagScorer(PartScorer):
     """Words [words, inputs] to emissions [B, T, C], by one linear layer."""
 
     def __init__(self, *, inputs: int, outputs: int, order: int = 1, precision: str = "float32") -> None:
