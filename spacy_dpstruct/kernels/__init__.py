@@ -26,14 +26,9 @@ Every back end keeps these rules:
 - A sentence of weight zero adds exactly zero to every gradient, NaN or not.
 """
 
-from functools import cache
-from importlib import import_module
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, Protocol
 
-import torch
 from torch import Tensor
-
-_HOST = torch.device("cpu")  # comparing is quicker than asking for a type
 
 
 class _Fields(NamedTuple):
@@ -80,22 +75,3 @@ class Kernels(Protocol):
 
         They include `start` and the position's own emission, but not `end`. Padding may hold anything.
         """
-
-
-def backend(name: str, device: torch.device) -> Kernels:
-    """The kernels of one structure for tensors on `device`."""
-    if device == _HOST or device.type == "cpu":
-        return _on_cpu(name)
-    from .choice import choose  # which imports this module
-
-    return choose(name, device)
-
-
-@cache
-def _on_cpu(name: str) -> Kernels:
-    from .deferring import Deferring
-    from .plain import KERNELS
-
-    # Imported on first use, because the compiler is slow to import.
-    compiled = cast(Kernels, import_module(f"{__name__}.cpu.{name}"))
-    return Deferring(name, compiled, KERNELS[name]) if name in KERNELS else compiled

@@ -1,25 +1,40 @@
-"""Which kernels serve tensors that are not on the CPU."""
+"""Which back end serves the tensors of a device."""
 
 import os
 import warnings
 from functools import cache
+from importlib import import_module
 from typing import cast
 
 import torch
 
-from . import Kernels, _on_cpu
+from . import Kernels
 from .copying import Copying
 
 SWITCH = "DPSTRUCT_KERNELS"
+_HOST = torch.device("cpu")  # comparing is quicker than asking for a type
 
 
-def choose(name: str, device: torch.device) -> Kernels:
+def backend(name: str, device: torch.device) -> Kernels:
+    """Return the kernels of one structure for tensors on `device`."""
+    if device == _HOST or device.type == "cpu":
+        return _on_cpu(name)
     setting = os.environ.get(SWITCH) or "auto"
     if setting not in ("auto", "cpu"):
         raise ValueError(f"The environment variable {SWITCH} must be auto or cpu, not {setting!r}")
     if setting == "auto" and name != "rules" and _has_triton(device):
         return _on_gpu(name)
     return Copying(_on_cpu(name))
+
+
+@cache
+def _on_cpu(name: str) -> Kernels:
+    from .deferring import Deferring
+    from .plain import KERNELS
+
+    # Imported on first use, because the compiler is slow to import.
+    compiled = cast(Kernels, import_module(f"{__package__}.cpu.{name}"))
+    return Deferring(name, compiled, KERNELS[name]) if name in KERNELS else compiled
 
 
 @cache

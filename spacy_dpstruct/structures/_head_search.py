@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import kernels
-from ..kernels import Kernels, Problem
+from ..kernels import Kernels, Problem, choice
 
 CELLS = 2**21  # the most scores that go to the kernels in one call
 
@@ -68,7 +67,7 @@ def _ranked(verbs: Kernels, arcs: Any, single_root: bool) -> Iterator[tuple[list
 
 def kbest(name: str, problem: Problem, shape: tuple[int, ...], k: int) -> tuple[Tensor, Tensor]:
     """The trees `[k, *shape]` and their float64 scores `[k, B]`."""
-    verbs = kernels.backend(name, problem.lengths.device)
+    verbs = choice.backend(name, problem.lengths.device)
     trees, scores = np.full((k, *shape), -1, np.int64), np.full((k, shape[0]), -np.inf)
     for sentence, n, arcs in _sentences(problem):
         np.fill_diagonal(arcs, 0)
@@ -96,7 +95,7 @@ def sample(
 
     Wilson's random walk is quicker on mild scores, but can circle a confident cycle for ever.
     """
-    verbs = kernels.backend(name, problem.lengths.device)
+    verbs = choice.backend(name, problem.lengths.device)
     trees = np.full((n, *shape), -1, np.int64)
     device = "cpu" if generator is None else generator.device
     for sentence, length, arcs in _sentences(problem):

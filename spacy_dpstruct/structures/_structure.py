@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import kernels
-from ..kernels import Kernels, Problem
+from ..kernels import Kernels, Problem, choice
 from ._checks import (
     Lengths,
     assert_on_device,
@@ -141,7 +140,7 @@ class Structure:
         return torch.is_grad_enabled() and any([each.requires_grad for each in self._scores])
 
     def _kernels(self) -> Kernels:
-        return kernels.backend(self._name, self._lengths.device)
+        return choice.backend(self._name, self._lengths.device)
 
     def _search(self) -> ModuleType:
         """The module whose `kbest` and `sample` serve this structure."""

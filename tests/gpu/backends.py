@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy
 import pytest
 
-from spacy_dpstruct import kernels
+from spacy_dpstruct.kernels import choice
 from spacy_dpstruct.kernels.copying import Copying
 from spacy_dpstruct.kernels.plain import KERNELS
 
@@ -49,14 +49,14 @@ def running_on(backend):
         numpy.errstate(all="ignore" if backend == "interpreter" else None),
     ):
         if backend == "copying":
-            usual = kernels.backend
-            patch.setattr(kernels, "backend", lambda name, device: Copying(usual(name, device)))
+            usual = choice.backend
+            patch.setattr(choice, "backend", lambda name, device: Copying(usual(name, device)))
         elif backend == "plain":
-            patch.setattr(kernels, "backend", plain_kernels)
+            patch.setattr(choice, "backend", plain_kernels)
         elif backend in ("interpreter", "cuda"):
             # On a GPU too, where a fall back to the CPU kernels would pass every test.
             patch.setattr(
-                kernels, "backend", _triton_or(kernels.backend) if backend == "cuda" else triton_kernels
+                choice, "backend", _triton_or(choice.backend) if backend == "cuda" else triton_kernels
             )
         if backend == "interpreter":
             _hurry(patch)

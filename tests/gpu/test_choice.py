@@ -6,7 +6,6 @@ import warnings
 import pytest
 import torch
 
-from spacy_dpstruct import kernels
 from spacy_dpstruct.kernels import choice
 from spacy_dpstruct.kernels.copying import Copying
 
@@ -45,7 +44,7 @@ def undecided(monkeypatch):
 def choose_all(device):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        chosen = [kernels.backend(name, device) for name in NAMES]
+        chosen = [choice.backend(name, device) for name in NAMES]
     return chosen, [str(each.message) for each in caught if "spacy_dpstruct" in str(each.message)]
 
 
@@ -122,7 +121,7 @@ def launches(monkeypatch):
         recorded.append({each.device.type for each in arguments if isinstance(each, torch.Tensor)})
 
     monkeypatch.setattr("triton.runtime.jit.KernelInterface.__getitem__", lambda *_: record)
-    monkeypatch.setattr(kernels, "backend", triton_kernels)
+    monkeypatch.setattr(choice, "backend", triton_kernels)
     return recorded
 
 

@@ -11,7 +11,7 @@ from spacy.tokens import DocBin
 from torch.testing import assert_close
 
 from spacy_dpstruct import kernels
-from spacy_dpstruct.kernels import compiling
+from spacy_dpstruct.kernels import choice, compiling
 from spacy_dpstruct.kernels.cpu import eisner, threads
 from spacy_dpstruct.kernels.plain import KERNELS
 
@@ -150,7 +150,7 @@ def test_no_thread_of_a_batch_compiles(job, monkeypatch):
     monkeypatch.setattr(compiling, "_announce", lambda: compiled.append(True))
     monkeypatch.setattr(eisner, "_best", lambda *_: compiling.before_compiling())
     compiled, problem = [], kernels.Problem((torch.zeros(3, 2, 2),), torch.ones(3, dtype=torch.int64))
-    assert kernels.backend("eisner", torch.device("cpu")).best(problem).tolist() == [[0]] * 3
+    assert choice.backend("eisner", torch.device("cpu")).best(problem).tolist() == [[0]] * 3
     assert not compiled
 
 
