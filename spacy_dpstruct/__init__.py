@@ -36,7 +36,11 @@ def read_annotated(folder: str | Path, *, lang: str | None = None) -> Iterator["
 
 
 def mend(doc: "Doc") -> "Doc":
-    """Fit a Doc's trees, other span groups and confidences to its tokens, after `retokenize` or `as_doc`."""
-    from .annotations import mending
+    """Fit all of a Doc's span groups and confidences to its tokens, and keep the groups so from now on."""
+    from .annotations.confidences import consolidate
+    from .span_groups import fitted
 
-    return mending.mend(doc)
+    for key, group in list(doc.spans.items()):
+        doc.spans[key] = fitted(group, doc)
+    consolidate(doc)
+    return doc

@@ -1,11 +1,10 @@
-"""Every use of another library's private API, and every patch that holds for the whole process.
+"""Every use of another library's private API.
 
 Each has its reason here and a test in tests/test_compat.py that fails when the library changes.
 Libraries are imported inside the functions, since every layer may import this module.
 """
 
 import contextlib
-import dataclasses
 import functools
 import os
 import pkgutil
@@ -42,94 +41,17 @@ def projectivize(heads: list[int | None]) -> list[int | None]:
     return lift(heads, [""] * len(heads))[0]
 
 
-def array_attrs(doc: Any) -> tuple[int, ...]:
-    """The columns that `Span.as_doc` copies. Given them, it does not read the whole Doc for each span."""
-    from spacy.attrs import IDS
-
-    if hasattr(doc, "_get_array_attrs"):
-        return doc._get_array_attrs()
-    names = "LENGTH SPACY ORTH NORM TAG HEAD DEP ENT_IOB ENT_TYPE ENT_KB_ID ENT_ID LEMMA MORPH POS SENT_START"
-    return tuple(IDS[name] for name in names.split())
-
-
-def describe_by_component(nlp: Any) -> None:
-    """Have a `Language` ask each component for its `spacy_meta`, a dict of fields of its factory's meta.
-
-    spaCy keeps what a component assigns, and its score weights, by factory; ours depend on the target.
-    The patch is a method on this one object. Should spaCy stop calling it, the factory's values hold.
-    """
-    nlp.get_pipe_meta = functools.partial(_get_pipe_meta, nlp)
-
-
-def _get_pipe_meta(nlp: Any, name: str) -> Any:
-    meta = type(nlp).get_pipe_meta(nlp, name)
-    return dataclasses.replace(meta, **getattr(dict(nlp.components).get(name), "spacy_meta", {}))
-
-
-@functools.cache
-def source_with_encoders() -> None:
-    """Make `add_pipe(NAME, source=...)` give a listener its own encoder, where the source's meta asks for it.
-
-    spaCy would hand the component the vectors of the other pipeline's encoder, and has no hook on sourcing.
-    As no factory runs, this is also where the new pipeline learns to `describe_by_component`.
-    """
-    from spacy.language import Language
-
-    create = Language.create_pipe_from_source
-
-    @functools.wraps(create)
-    def with_encoder(nlp: Any, source_name: str, source: Any, **options: Any) -> Any:
-        if isinstance(source, Language) and source.meta.get("source_with_encoder"):
-            for name, pipe in source.components:
-                is_left = all(pipe is not own for _, own in nlp.components)
-                if is_left and source_name in getattr(pipe, "listening_components", ()):
-                    source.replace_listeners(name, source_name, ["model.tok2vec"])
-        created = create(nlp, source_name, source, **options)
-        if hasattr(created[0], "spacy_meta"):
-            describe_by_component(nlp)
-        return created
-
-    Language.create_pipe_from_source = with_encoder  # type: ignore[method-assign, assignment]
-
-
 def span_characters(group: Any) -> list[tuple[int, int, int, int, int]]:
-    """The id, knowledge-base id, label, and first and last character offset of each span in a group.
+    """Return the id, knowledge-base id, label, and start and end character of each span in a group.
 
     After `retokenize`, spaCy refuses to hand out a span whose tokens reach past the Doc's end. Only the
     group's bytes still hold it.
     """
     import srsly
+    from spacy.tokens import SpanGroup
 
-    spans: Any = srsly.msgpack_loads(group.to_bytes())
-    try:
-        return [struct.unpack(">QQQ8xll", span) for span in spans["spans"]]
-    except (KeyError, struct.error):
-        return [(span.id, span.kb_id, span.label, span.start_char, span.end_char) for span in group]
-
-
-@functools.cache
-def follow_merging_components(mend: Callable[[Any], Any]) -> None:
-    """Make spaCy's `merge_entities`, `merge_noun_chunks` and `merge_subtokens` call `mend` on their result.
-
-    They leave span groups pointing at the old tokens, and spaCy has no hook on retokenizing.
-    """
-    from spacy.util import registry
-
-    for name in ("merge_entities", "merge_noun_chunks", "merge_subtokens"):
-        if name in registry.factories:
-            registry.factories.register(name, func=_mending_factory(registry.factories.get(name), mend))
-
-
-def _mending_factory(factory: Callable[..., Any], mend: Callable[[Any], Any]) -> Callable[..., Any]:
-    @functools.wraps(factory)  # spaCy checks a config against the signature
-    def make(*arguments: Any, **options: Any) -> Callable[..., Any]:
-        return functools.partial(_then, factory(*arguments, **options), mend)
-
-    return make
-
-
-def _then(component: Callable[..., Any], mend: Callable[[Any], Any], doc: Any, **options: Any) -> Any:
-    return mend(component(doc, **options))
+    saved: Any = srsly.msgpack_loads(SpanGroup.to_bytes(group))  # not a subclass's, which may call this
+    return [struct.unpack(">QQQ8xll", span) for span in saved["spans"]]
 
 
 # These three make our commands treat --code, overrides and a faulty config exactly as `spacy train` does.
@@ -149,7 +71,7 @@ def show_validation_error(path: Path, hint_fill: bool) -> contextlib.AbstractCon
     return show(path, hint_fill=hint_fill)
 
 
-# torch and srsly
+# torch
 
 
 def has_fast_bfloat16(device: "torch.device") -> bool:
@@ -191,39 +113,6 @@ def shapes_only() -> Iterator[None]:
 
     with torch.device("meta"), SkipValues():
         yield
-
-
-@functools.cache
-def prepare_for_workers() -> None:
-    """What `nlp.pipe(n_process=2)` needs from a process that has one of our components."""
-    import srsly
-    import torch
-
-    # A forked worker would wait for ever for the OpenMP threads that only its parent has.
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
-    with contextlib.suppress(AttributeError):  # which costs only speed
-        for registry in (srsly.msgpack_encoders, srsly.msgpack_decoders):
-            _remember_hooks(registry)
-
-
-def _remember_hooks(registry: Any) -> None:
-    """srsly looks for its hooks among all entry points and registered functions, for every message.
-
-    A Doc with confidences is packed and unpacked three times, so the search would cost a worker its gain.
-    """
-    import catalogue
-
-    search = registry.get_all
-    seen, hooks = catalogue.REGISTRY.copy(), search()
-
-    def get_all() -> dict[str, Any]:
-        nonlocal seen, hooks
-        if seen != catalogue.REGISTRY:
-            hooks, seen = search(), catalogue.REGISTRY.copy()
-        return hooks.copy()
-
-    registry.get_all = get_all
 
 
 # Ray

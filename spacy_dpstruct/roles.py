@@ -6,16 +6,18 @@ A group holds its predicate, labelled V, and then the arguments from left to rig
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spacy.tokens import Doc, Span, SpanGroup
+
+from .span_groups import FollowingGroup, current_group
 
 __all__ = ["Argument", "Frame", "frames", "set_frames"]
 
 PREDICATES_KEY = "predicates"
 PREDICATE = "V"
 _KEY = re.compile(r"roles_\d+")
-_TOKENS, AUTHOR = "n_tokens", "author"
+AUTHOR = "author"
 
 
 class Argument(NamedTuple):
@@ -40,7 +42,7 @@ class StoredFrame(NamedTuple):
 
 
 def frames(doc: Doc) -> list[Frame]:
-    """The Doc's predicates from left to right, each with its arguments."""
+    """Return the Doc's predicates from left to right, each with its arguments."""
     found = []
     for (predicate, *spans), (_, *scores), _ in stored_frames(doc):
         arguments = [
@@ -61,7 +63,8 @@ def set_frames(doc: Doc, frames: Iterable[Sequence[Span]]) -> None:
         for predicate, *arguments in frames
     ]
     store_frames(doc, [StoredFrame(spans, [None], "") for spans in stored])
-    doc.spans[PREDICATES_KEY] = [spans[0] for spans in stored]
+    predicates = [spans[0] for spans in stored]
+    doc.spans[PREDICATES_KEY] = FollowingGroup(doc, name=PREDICATES_KEY, spans=predicates, attrs={})
 
 
 def is_frame_key(key: str) -> bool:
@@ -69,7 +72,7 @@ def is_frame_key(key: str) -> bool:
 
 
 def stored_frames(doc: Doc) -> list[StoredFrame]:
-    groups = (group for key, group in doc.spans.items() if is_frame_key(key))
+    groups = [current_group(doc, key) for key in list(doc.spans) if is_frame_key(key)]
     return sorted(itertools.chain.from_iterable(map(_split, groups)), key=lambda frame: frame.spans[0].start)
 
 
@@ -77,18 +80,13 @@ def store_frames(doc: Doc, frames: Sequence[StoredFrame]) -> None:
     for key in list(filter(is_frame_key, doc.spans)):
         del doc.spans[key]
     for number, (spans, scores, author) in enumerate(frames):
-        attrs = {_TOKENS: len(doc), AUTHOR: author} | ({} if None in scores else {"scores": list(scores)})
+        attrs: dict[str, Any] = {AUTHOR: author} | ({} if None in scores else {"scores": list(scores)})
         key = f"roles_{number}"
-        doc.spans[key] = SpanGroup(doc, name=key, spans=spans, attrs=attrs)
+        doc.spans[key] = FollowingGroup(doc, name=key, spans=spans, attrs=attrs)
 
 
 def _split(group: SpanGroup) -> Iterator[StoredFrame]:
-    """`Doc.from_docs` joins groups of one name, so each V starts a frame."""
-    if group.attrs.get(_TOKENS, len(group.doc)) != len(group.doc):
-        raise ValueError(
-            f"doc.spans[{group.name!r}] no longer fits the tokens: the Doc was retokenized after it got its "
-            "roles. Retokenize first, or delete the groups of roles and predicates and annotate again."
-        )
+    """Yield a frame for each V in the group. It has several once `Doc.from_docs` has joined groups."""
     spans = list(group)
     if spans and spans[0].label_ != PREDICATE:
         raise ValueError(f"doc.spans[{group.name!r}] must start with its predicate, labelled {PREDICATE}.")
@@ -100,7 +98,7 @@ def _split(group: SpanGroup) -> Iterator[StoredFrame]:
 
 
 def join_continuations(labels: Iterable[str]) -> list[tuple[str, list[int]]]:
-    """The arguments that spans from left to right make up: each one's label, and its spans' indices.
+    """Join spans into arguments, given their labels in order. Return each argument's label and spans.
 
     As in CoNLL-2005, C-X continues the last X, or is an X itself if there is none; R-X stands alone.
     """

@@ -9,12 +9,10 @@ import sys
 from pathlib import Path
 from unittest.mock import Mock
 
-import catalogue
 import numba
 import numpy
 import pytest
 import spacy
-import srsly
 import torch
 from numba.core import event
 from thinc.api import PyTorchShim
@@ -41,11 +39,6 @@ def test_crossing_arcs_are_lifted_or_the_missing_function_is_named(monkeypatch):
     monkeypatch.delattr("spacy.pipeline._parser_internals.nonproj.projectivize")
     with pytest.raises(ValueError, match=r"spacy lacks .*projectivize, .* to lift crossing arcs"):
         _compat.projectivize([0])
-
-
-def test_the_fallback_columns_are_spacys():
-    doc = spacy.blank("en")("Owls hunt")
-    assert _compat.array_attrs(doc) == _compat.array_attrs(object()) == doc._get_array_attrs()
 
 
 def test_spacys_command_line_helpers(tmp_path, capsys):
@@ -79,36 +72,6 @@ def test_a_module_built_for_its_shapes_has_the_usual_ones():
     assert [(each.shape, each.dtype, each.is_meta) for each in empty] == [
         (each.shape, each.dtype, True) for each in build()
     ]
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_forked_worker_has_one_thread():
-    _compat.prepare_for_workers()
-    threads = torch.get_num_threads()
-    torch.set_num_threads(2)
-    if not (child := os.fork()):
-        os._exit(torch.get_num_threads())
-    torch.set_num_threads(threads)
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
-
-
-def test_srsly_searches_for_its_hooks_once(monkeypatch):
-    _compat.prepare_for_workers()
-    message = srsly.msgpack_dumps(numpy.arange(3))
-    srsly.msgpack_loads(message)
-    monkeypatch.delattr(catalogue.Registry, "get_entry_points")
-    assert srsly.msgpack_dumps(srsly.msgpack_loads(message)) == message
-    with pytest.raises(AttributeError):  # so the patch is still needed
-        catalogue.Registry.get_all(srsly.msgpack_encoders)
-
-
-def test_hooks_that_are_registered_or_replaced_later_are_used(monkeypatch):
-    _compat.prepare_for_workers()
-    assert srsly.msgpack_loads(srsly.msgpack_dumps(numpy.arange(3))).tolist() == [0, 1, 2]
-    monkeypatch.setattr(catalogue, "REGISTRY", catalogue.REGISTRY.copy())
-    for kind in (min, max):
-        srsly.msgpack_encoders.register("sets", func=lambda value, chain=None, kind=kind: kind(value))
-        assert srsly.msgpack_loads(srsly.msgpack_dumps({1, 2})) == kind(1, 2)
 
 
 def test_a_private_ray_starts_no_api_server_or_does_not_start(monkeypatch):

@@ -1,6 +1,7 @@
 """Imports run one way, and every registered name has an entry point."""
 
 import ast
+import graphlib
 import importlib.metadata
 import re
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "spacy_dpstruct"
 LAYERS = (
     "cli recipes batch evaluation training tokenizer components tasks annotations pipeline formats "
-    "roles trees models multiwords nn structures kernels progress docbins files _compat"
+    "roles trees span_groups models multiwords nn structures kernels progress docbins files _compat"
 ).split()
 
 
@@ -43,3 +44,22 @@ def test_every_registered_name_has_an_entry_point():
     points = importlib.metadata.distribution("spacy_dpstruct").entry_points
     assert registered == {point.name for point in points if point.group != "spacy_cli"}
     assert all(point.load() for point in points)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    files = {
+        ("spacy_dpstruct", *file.relative_to(PACKAGE).with_suffix("").parts): file
+        for file in PACKAGE.rglob("*.py")
+    }
+    files = {name[:-1] if name[-1] == "__init__" else name: file for name, file in files.items()}
+
+    def module_of(name):
+        return next(
+            (tuple(name[:end]) for end in range(len(name), 0, -1) if tuple(name[:end]) in files), None
+        )
+
+    graph = {name: set(map(module_of, imports(file))) - {None, name} for name, file in files.items()}
+    order = list(graphlib.TopologicalSorter(graph).static_order())  # which raises a CycleError
+    assert order.index(("spacy_dpstruct", "components", "decoding")) < order.index(
+        ("spacy_dpstruct", "components", "pipe")
+    )

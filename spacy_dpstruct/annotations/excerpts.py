@@ -6,20 +6,23 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from spacy.attrs import IDS, LENGTH, SPACY
 from spacy.tokens import Doc, Span, SpanGroup
+from spacy.tokens.doc import DOCBIN_ALL_ATTRS  # type: ignore[attr-defined]
 
-from .._compat import array_attrs
 from ..roles import AUTHOR, PREDICATE, is_frame_key
 from .confidences import consolidate
 
+# The columns that `Span.as_doc` copies. Given them, it does not read the whole Doc for each span.
+_ATTRS: Any = [LENGTH, SPACY, *(IDS[name] for name in DOCBIN_ALL_ATTRS)]
+
 
 def excerpts(doc: Doc, cuts: list[int]) -> Iterator[Doc]:
-    """The Docs between consecutive token offsets.
+    """Yield the Docs between consecutive token offsets.
 
     A span that reaches across a cut is left out, and so is an argument that a cut parts from its predicate.
     """
-    attrs: Any = array_attrs(doc)
-    array = doc.to_array(attrs)
+    array = doc.to_array(_ATTRS)
     everywhere = [key for key in doc.spans if not is_frame_key(key)]
     inside: dict[int, dict[str, list[tuple[int, Span]]]] = defaultdict(
         lambda: {key: [] for key in everywhere}
@@ -34,7 +37,7 @@ def excerpts(doc: Doc, cuts: list[int]) -> Iterator[Doc]:
             if fits and (not is_frame or number == home):
                 inside[number].setdefault(key, []).append((index, span))
     for number, (start, end) in enumerate(itertools.pairwise(cuts), 1):
-        piece = doc[start:end].as_doc(copy_user_data=True, array_head=attrs, array=array)  # type: ignore[call-arg]
+        piece = doc[start:end].as_doc(copy_user_data=True, array_head=_ATTRS, array=array)  # type: ignore[call-arg]
         for key, own in inside[number].items():
             group = doc.spans[key]
             spans = [

@@ -14,7 +14,7 @@ _RULES = Sentencizer()
 
 
 def read_starts(words: Words) -> NDArray[numpy.int64]:
-    """By word: 1 where a sentence is known to start, -1 where none does, and 0 where it is open."""
+    """Return for each word 1 if a sentence is known to start there, -1 if none does, and else 0."""
     starts = flags = words.of_tokens(SENT_START).view(numpy.int64)
     if 0 < numpy.count_nonzero(deps := words.of_words(DEP)) < len(deps):
         parsed = count_within(deps != 0, words.offsets[:-1], words.offsets[1:])
@@ -45,12 +45,19 @@ def _distrust_partial_parse(doc: Doc, flags: Ints) -> None:
 
 
 def inside_entities(words: Words) -> Bools:
-    """By word: it continues an entity."""
+    """Tell for each word whether it continues an entity."""
     return words.of_words(ENT_IOB) == 1
 
 
-def fill_starts(words: Words, flags: Ints, unbroken: tuple[Ints, Ints]) -> Bools:
-    """Settle open boundaries by spaCy's rules, but never inside an entity or an `unbroken` range."""
+def fill_starts(words: Words, unbroken: tuple[Ints, Ints]) -> Bools:
+    """Tell for each word whether it starts a sentence.
+
+    spaCy's rules settle the boundaries that the Docs leave open, but put none inside an entity or inside
+    one of the `unbroken` ranges of words.
+    """
+    flags = read_starts(words)
+    if numpy.count_nonzero(flags) == len(flags):
+        return flags == 1
     guesses = numpy.array([guess for doc in _RULES.predict(words.docs) for guess in doc], dtype=bool)
     guessed = numpy.zeros(len(words) + 1, dtype=bool)
     guessed[words.before[numpy.flatnonzero(guesses)]] = True
@@ -59,7 +66,7 @@ def fill_starts(words: Words, flags: Ints, unbroken: tuple[Ints, Ints]) -> Bools
 
 
 def token_starts(words: Words, starts: Bools) -> Bools:
-    """By token: a sentence starts here. A boundary that the Doc has on whitespace stays there."""
+    """Turn sentence starts by word into starts by token. A start that a Doc has on whitespace stays there."""
     if not words.has_spaces:
         return starts
     tokens = words.of_tokens(SENT_START) == 1

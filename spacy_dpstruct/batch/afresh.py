@@ -14,7 +14,8 @@ from spacy.tokens import Doc
 from .. import roles
 from ..annotations.user_data import CONFIDENCES, MARGINALS, drop_layer, keys_of
 from ..components.pipe import StructuredPipe
-from ..trees.storage import incomplete_key, is_tree
+from ..span_groups import is_tree
+from ..trees.storage import incomplete_key
 
 _ATTRS = {
     "tag": ["TAG"],

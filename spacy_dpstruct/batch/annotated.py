@@ -11,8 +11,8 @@ from spacy.vocab import Vocab, create_vocab
 
 from ..docbins import Manifest, docbin_files, read_docbin
 from ..pipeline.noun_chunks import suit_noun_chunks
+from ..span_groups import is_tree
 from ..trees import register_getters
-from ..trees.storage import is_tree
 
 
 def read_annotated(path: Path, lang: str | None) -> Iterator[Doc]:

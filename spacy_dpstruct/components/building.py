@@ -7,12 +7,9 @@ from spacy.language import Language
 from thinc.api import Model
 
 from .. import roles, trees
-from .._compat import describe_by_component, follow_merging_components, source_with_encoders
-from ..annotations.mending import mend_if_ours
 from ..annotations.targets import make_target
 from ..models.structured import offered_by
 from ..tasks.settings import Settings
-from .config_checks import check_command_line
 from .parsers import CKYParser, EisnerParser, MSTParser, NestedSpanParser, RuleParser
 from .pipe import StructuredPipe
 from .role_labeller import RoleLabeller
@@ -44,6 +41,7 @@ def build(
     word_labels: str | None = None,
     **settings: Any,
 ) -> StructuredPipe:
+    """Build a component from the arguments of its factory, and register the getters for its annotation."""
     classes = _CLASSES[factory]
     target = next(iter(classes)) if target is None else target
     if target not in classes:
@@ -53,14 +51,10 @@ def build(
         raise ValueError("max_width does not apply to the target trees.")
     kind = RuleParser if target == "trees" and offered_by(model) == "rules" else classes[target]
     pipe = kind(
-        nlp.vocab, model, name, make_target(target, spans_key, word_labels), Settings(**settings), scorer
+        nlp.vocab, model, name, make_target(target, spans_key, word_labels), Settings(**settings), scorer, nlp
     )
     if target == "trees":
         trees.register_getters(spans_key)
     elif target == "roles":
         roles.register_getter()
-    check_command_line()
-    describe_by_component(nlp)
-    follow_merging_components(mend_if_ours)
-    source_with_encoders()
     return pipe

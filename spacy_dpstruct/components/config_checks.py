@@ -1,6 +1,5 @@
-"""Warnings of training settings that run without an error, and learn badly."""
+"""Training settings that would run without an error, and give a worse model."""
 
-import sys
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -8,18 +7,30 @@ from typing import Any
 from spacy.language import Language
 from thinc.api import Model
 
+from ..annotations.targets import Target
+
 _ADVICE = "For a config that has one, run `spacy dpstruct config NAME OUTPUT.cfg --transformer MODEL`."
 
 
-def check_command_line() -> None:
-    """`spacy init config` tells the components that it builds nothing of its options."""
-    if sys.argv[1:3] == ["init", "config"] and {"--gpu", "-G"} & set(sys.argv):
-        message = "`spacy init config --gpu` gives spacy_dpstruct's components no transformer."
-        warnings.warn(f"{message} {_ADVICE}", stacklevel=1)
+def fit_score_weights(nlp: Language, targets: dict[str, Target]) -> None:
+    """Let training choose its best model by the scores of the components' own targets.
+
+    A factory's default weights are those of all its targets, under the default `spans_key`.
+    targets: the target of each of our components, by the component's name.
+    """
+    weights = nlp.config["training"]["score_weights"]
+    own = {key: value for target in targets.values() for key, value in target.score_weights.items()}
+    others = [name for name, pipe in nlp.components if name not in targets and hasattr(pipe, "score")]
+    declared = [nlp.get_pipe_meta(name).scores for name in others]
+    if all(declared):  # or else any score may come from a component that declares none
+        for name in targets:
+            weights.update(dict.fromkeys(set(nlp.get_pipe_meta(name).scores).difference(own, *declared)))
+    weights = nlp.config["training"]["score_weights"]  # spaCy scales them to a sum of 1 whenever it is asked
+    weights.update(own | weights if any(weights.values()) else own)
 
 
 def check_training_config(nlp: Language, model: Model) -> None:
-    """model: that of the component which is about to be trained."""
+    """Warn of settings in the pipeline's config under which a component with this model would learn badly."""
     config = nlp.config
     training = config["training"]
     if training.get("accumulate_gradient", 1) != 1 and any(map(_scales_loss, _blocks(config["components"]))):

@@ -1,11 +1,12 @@
 """From Docs and their own annotations to the best analysis of each sentence."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy
 import torch
 from spacy.tokens import Doc
+from thinc.api import Model
 from torch import Tensor
 
 from ..annotations.confidences import authored_by
@@ -16,11 +17,10 @@ from ..annotations.targets import Target
 from ..annotations.words import Words
 from ..models.rows import Bools, Ints
 from ..tasks.chunks import ChunkedDocs, Chunks
+from ..tasks.distillation import Distillation
 from ..tasks.task import AnyTask, ScoredBatch
-from .batches import batches, encode, score
-
-if TYPE_CHECKING:
-    from .pipe import StructuredPipe
+from ..tasks.thresholds import Thresholding
+from .batches import batches, score
 
 
 class Prediction(NamedTuple):
@@ -33,7 +33,7 @@ class Prediction(NamedTuple):
 
 
 def read_presets(task: AnyTask, docs: list[Doc], component: str) -> ChunkedDocs:
-    """The Docs in chunks, with their own annotations as constraints."""
+    """Cut the Docs into chunks, with their own annotations as constraints."""
     words, target = Words(docs), task.target
     if task.settings.overwrite or not any(map(target.is_on, docs)):
         constraints = Constraints.none(len(words))
@@ -49,70 +49,73 @@ def read_presets(task: AnyTask, docs: list[Doc], component: str) -> ChunkedDocs:
     return ChunkedDocs(words, chunks, constraints, presets)
 
 
-def predict(pipe: "StructuredPipe", docs: ChunkedDocs) -> Prediction:
-    vectors = encode(pipe, docs.words)
-    found, taught, threshold = [], [], pipe.settings.threshold
-    is_teacher = pipe.saves_marginals and pipe.task.marginals_kind
-    # Not around the encoder, which may be anyone's, and may keep tensors to train with later.
-    with torch.inference_mode():
-        for scored in scored_batches(pipe, docs, vectors):
-            best = pipe.task.decode(scored).cpu()
-            refuse_impossible(pipe, docs, scored.chosen, best.numpy().reshape(len(best), -1)[:, 0] < 0)
-            parts = (
-                pipe.task.parts(scored, best) if threshold is None else _above(pipe.task, scored, threshold)
-            )
-            found.append(docs.chunks.out_of_rows(parts, scored.chosen))
-            if is_teacher and (soft := pipe.task.soft_labels(scored, best)) is not None:
-                taught.append(docs.chunks.out_of_rows(soft, scored.chosen))
-    prediction = pipe.assemble(docs, joined(found))
-    return prediction._replace(marginals=_marginals(docs, taught)) if taught else prediction
-
-
-def _above(task: AnyTask, scored: ScoredBatch[Any], threshold: float) -> Parts:
-    parts = task.candidates(scored, threshold)
-    if len(parts := parts[parts["confidence"] > threshold]):
-        parts = task.best_legal(scored.batch, parts, threshold)
-    if not task.settings.confidence:
-        parts["confidence"] = parts["unlabelled_confidence"] = numpy.nan
-    return parts
-
-
-def scored_batches(pipe: "StructuredPipe", docs: ChunkedDocs, vectors: Tensor) -> Iterator[ScoredBatch[Any]]:
-    """All chunks, scored for prediction, each batch with its distribution given the constraints."""
-    task = pipe.task
-    for chosen in batches(pipe, docs, numpy.arange(len(docs.chunks)), tight=True):
-        batch, scores = score(pipe, docs, chosen, vectors, is_train=False)
-        if pipe.temperature != 1.0:
-            scores = scores.at(pipe.temperature)
-        scores = task.mask_forbidden(scores, docs.chunks, chosen)
-        if docs.constraints and (constraints := docs.chunks.constraints_in(docs.constraints, chosen, batch)):
+def scored_batches(
+    task: AnyTask, part_scorer: Model, chunked: ChunkedDocs, vectors: Tensor, temperature: float
+) -> Iterator[ScoredBatch[Any]]:
+    """Score all chunks for prediction, and yield each batch with its distribution given the constraints."""
+    chunks, given = chunked.chunks, chunked.constraints
+    for chosen in batches(task, part_scorer, chunks, numpy.arange(len(chunks)), tight=True):
+        batch, scores = score(part_scorer, chunked, chosen, vectors, is_train=False)
+        scores = task.mask_forbidden(scores if temperature == 1 else scores.at(temperature), chunks, chosen)
+        if given and (constraints := chunks.constraints_in(given, chosen, batch)):
             yield ScoredBatch(chosen, batch, scores, task.constrain(scores, batch, constraints))
         else:
             yield ScoredBatch(chosen, batch, scores, task.structure(scores, batch))
 
 
-def refuse_impossible(pipe: "StructuredPipe", docs: ChunkedDocs, chosen: Ints, impossible: Bools) -> None:
-    if numpy.count_nonzero(impossible):
-        chunk = chosen[impossible.argmax()]
+def decode(
+    task: AnyTask, chunked: ChunkedDocs, batches: Iterable[ScoredBatch[Any]], component: str, *, teaches: bool
+) -> tuple[Parts, Marginals | None]:
+    """Return the parts of the best analysis of every chunk, and their marginals if the component teaches."""
+    found, taught, settings = [], [], task.settings
+    with torch.inference_mode():
+        for scored in batches:
+            is_min_risk = settings.decoding == "min_risk"
+            best = (task.decode_min_risk(scored) if is_min_risk else scored.structure.argmax()).cpu()
+            refuse_impossible(
+                chunked, scored.chosen[best.numpy().reshape(len(best), -1)[:, 0] < 0], component
+            )
+            if settings.threshold is not None and isinstance(task, Thresholding):
+                parts = task.candidates(scored, settings.threshold)
+                if len(parts := parts[parts["confidence"] > settings.threshold]):
+                    parts = task.best_legal(scored.batch, parts, settings.threshold)
+                if not settings.confidence:
+                    parts["confidence"] = parts["unlabelled_confidence"] = numpy.nan
+            else:
+                parts = task.parts(scored, best)
+            found.append(chunked.chunks.out_of_rows(parts, scored.chosen))
+            if (
+                teaches
+                and isinstance(task, Distillation)
+                and (soft := task.soft_labels(scored, best)) is not None
+            ):
+                taught.append(chunked.chunks.out_of_rows(soft, scored.chosen))
+    return joined(found), _marginals(chunked, taught) if taught else None
+
+
+def refuse_impossible(chunked: ChunkedDocs, impossible: Ints, component: str) -> None:
+    """Raise an error that quotes the first of the `impossible` chunks, which have no analysis, if any."""
+    if len(impossible):
+        words = chunked.word_numbers(impossible[:1])
         raise ValueError(
-            f"{pipe.name!r} finds no analysis of "
-            f"{docs.words.quote(docs.chunks.starts[chunk], docs.chunks.ends[chunk])}: the annotations "
-            "on the Doc contradict each other (overwrite = true ignores them), or its scores are NaN."
+            f"{component!r} finds no analysis of {chunked.words.quote(words[0], words[-1] + 1)}: the "
+            "annotations on the Doc contradict each other (overwrite = true ignores them), or its scores "
+            "are NaN."
         )
 
 
-def with_presets(target: Target, docs: ChunkedDocs, parts: Parts) -> Parts:
-    """The decoded parts, with each preset that is kept in place of whatever was decoded there."""
-    if not len(docs.presets) or not len(presets := target.kept(docs.presets)):
+def with_presets(target: Target, presets: Parts, parts: Parts) -> Parts:
+    """Return the decoded parts, with each preset that is kept in place of whatever was decoded there."""
+    if not len(presets) or not len(presets := target.kept(presets)):
         return parts
     taken = numpy.isin(target.places(parts), target.places(presets))
     return numpy.concatenate([parts[~taken], presets], dtype=PART)
 
 
-def _marginals(docs: ChunkedDocs, taught: list[SoftLabels]) -> Marginals:
-    """Those of the chunks without presets. A preset may be something that the model cannot express."""
-    chunks, soft = docs.chunks, numpy.concatenate(taught, dtype=SOFT_LABEL)
+def _marginals(chunked: ChunkedDocs, taught: list[SoftLabels]) -> Marginals:
+    """Return the teacher's marginals, skipping chunks with presets, which the model may not express."""
+    chunks, soft = chunked.chunks, numpy.concatenate(taught, dtype=SOFT_LABEL)
     is_free = numpy.ones(len(chunks), dtype=bool)
-    is_free[chunks.of_word[docs.presets["first"]]] = False
+    is_free[chunks.of_word[chunked.presets["first"]]] = False
     sentences = make_soft_labels(0, chunks.starts[is_free], chunks.ends[is_free] - 1)
     return Marginals(soft[is_free[chunks.of_word[soft["first"]]]], sentences)

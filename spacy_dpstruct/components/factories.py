@@ -10,32 +10,32 @@ from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from thinc.api import Model
 
+from ..tasks.settings import Settings
 
-def _defaults(scorer: str, *, depth: int, max_length: int, **others: Any) -> dict[str, Any]:
-    return {
-        "model": {
-            "@architectures": "spacy_dpstruct.StructuredModel.v1",
-            "tok2vec": {
-                "@architectures": "spacy_dpstruct.WordEncoder.v1",
-                "embed": {"@architectures": "spacy_dpstruct.FeatureEmbed.v1", "width": 128},
-                "encode": {"@architectures": "spacy_dpstruct.BiLSTM.v1", "width": 256, "depth": depth},
-            },
-            "scorer": {"@architectures": f"spacy_dpstruct.{scorer}.v1"},
+_COMMON = "overwrite", "confidence", "temperature", "max_length", "max_cells", "loss", "decoding"
+_FOR_SPANS = "incorrect_spans_key", "threshold"
+# spaCy keeps `assigns` and score weights by factory, so each factory lists those of all its targets.
+_SPANS = ["doc.ents", "token.ent_iob", "token.ent_type", "doc.spans"]
+_SENTENCES = ["token.is_sent_start", "doc.sents"]
+
+
+def _defaults(part_scorer: str, *names: str, depth: int = 1, **settings: Any) -> dict[str, Any]:
+    """Return a factory's default config, with a BiLSTM of `depth` layers under the named `PartScorer`.
+
+    names: the fields of `Settings` that the factory takes besides the common ones.
+    settings: its other settings, and any defaults of its own.
+    """
+    model = {
+        "@architectures": "spacy_dpstruct.StructuredModel.v1",
+        "tok2vec": {
+            "@architectures": "spacy_dpstruct.WordEncoder.v1",
+            "embed": {"@architectures": "spacy_dpstruct.FeatureEmbed.v1", "width": 128},
+            "encode": {"@architectures": "spacy_dpstruct.BiLSTM.v1", "width": 256, "depth": depth},
         },
-        "overwrite": False,
-        "confidence": True,
-        "temperature": 1.0,
-        "max_length": max_length,
-        "max_cells": 2**20,
-        "loss": "likelihood",
-        "decoding": "best",
-        "scorer": {"@scorers": "spacy_dpstruct.scorer.v1"},
-        **others,
+        "scorer": {"@architectures": f"spacy_dpstruct.{part_scorer}.v1"},
     }
-
-
-def _span_weights(*names: str) -> dict[str, float | None]:
-    return {f"{name}_{key}": 1.0 if key == "f" else None for name in names for key in ("f", "p", "r")}
+    defaults = {name: getattr(Settings, name) for name in (*_COMMON, *names)}
+    return {"model": model, **defaults, "scorer": {"@scorers": "spacy_dpstruct.scorer.v1"}, **settings}
 
 
 def _build(factory: str, arguments: dict[str, Any]) -> TrainablePipe:
@@ -44,22 +44,13 @@ def _build(factory: str, arguments: dict[str, Any]) -> TrainablePipe:
     return build(factory, **arguments)
 
 
-_FLAT: dict[str, Any] = {
-    "max_length": 10_000,
-    "spans_key": "sc",
-    "incorrect_spans_key": None,
-    "entity_rate": None,
-    "threshold": None,
-}
-
-
 @Language.factory(
     "crf_tagger",
-    assigns=["token.tag"],
-    default_config=_defaults("TagScorer", depth=1, target="tag", **_FLAT),
-    # Those of all targets, for a sourced component. One that is built here gets its own target's.
-    default_score_weights={"tag_acc": 1.0, "pos_acc": 1.0, "morph_acc": 1.0}
-    | _span_weights("sents", "ents", "spans_sc", "roles"),
+    assigns=["token.tag", "token.pos", "token.morph", *_SENTENCES, *_SPANS],
+    default_config=_defaults("TagScorer", *_FOR_SPANS, "entity_rate", target="tag", spans_key="sc"),
+    default_score_weights=dict.fromkeys(
+        ("tag_acc", "pos_acc", "morph_acc", "sents_f", "ents_f", "spans_sc_f", "roles_f"), 1.0
+    ),
 )
 def make_crf_tagger(
     nlp: Language,
@@ -75,20 +66,26 @@ def make_crf_tagger(
     incorrect_spans_key: str | None,
     entity_rate: float | None,
     scorer: Callable | None,
-    loss: str = "likelihood",
-    decoding: str = "best",
-    threshold: float | None = None,
+    loss: str,
+    decoding: str,
+    threshold: float | None,
 ) -> TrainablePipe:
     return _build("crf_tagger", locals())
 
 
 @Language.factory(
     "semicrf_segmenter",
-    assigns=["doc.ents", "token.ent_iob", "token.ent_type"],
+    assigns=[*_SPANS, "token.tag", "token.pos"],
     default_config=_defaults(
-        "SegmentScorer", depth=1, target="ents", max_width=None, word_labels=None, **_FLAT
+        "SegmentScorer",
+        *_FOR_SPANS,
+        "entity_rate",
+        "max_width",
+        target="ents",
+        spans_key="sc",
+        word_labels=None,
     ),
-    default_score_weights=_span_weights("ents", "spans_sc", "words"),
+    default_score_weights={"ents_f": 1.0, "spans_sc_f": 1.0, "words_f": 1.0},
 )
 def make_semicrf_segmenter(
     nlp: Language,
@@ -105,18 +102,18 @@ def make_semicrf_segmenter(
     incorrect_spans_key: str | None,
     entity_rate: float | None,
     scorer: Callable | None,
-    word_labels: str | None = None,
-    loss: str = "likelihood",
-    decoding: str = "best",
-    threshold: float | None = None,
+    word_labels: str | None,
+    loss: str,
+    decoding: str,
+    threshold: float | None,
 ) -> TrainablePipe:
     return _build("semicrf_segmenter", locals())
 
 
 @Language.factory(
     "eisner_parser",
-    assigns=["token.head", "token.dep", "token.is_sent_start", "doc.sents"],
-    default_config=_defaults("BiaffineArcScorer", depth=2, max_length=250, pseudo_projective=False),
+    assigns=["token.head", "token.dep", *_SENTENCES],
+    default_config=_defaults("BiaffineArcScorer", "pseudo_projective", depth=2, max_length=250),
     default_score_weights={"dep_uas": 0.5, "dep_las": 0.5},
 )
 def make_eisner_parser(
@@ -129,16 +126,16 @@ def make_eisner_parser(
     max_length: int,
     max_cells: int,
     scorer: Callable | None,
-    loss: str = "likelihood",
-    decoding: str = "best",
-    pseudo_projective: bool = False,
+    loss: str,
+    decoding: str,
+    pseudo_projective: bool,
 ) -> TrainablePipe:
     return _build("eisner_parser", locals())
 
 
 @Language.factory(
     "mst_parser",
-    assigns=["token.head", "token.dep", "token.is_sent_start", "doc.sents"],
+    assigns=["token.head", "token.dep", *_SENTENCES],
     default_config=_defaults("BiaffineArcScorer", depth=2, max_length=250),
     default_score_weights={"dep_uas": 0.5, "dep_las": 0.5},
 )
@@ -152,26 +149,25 @@ def make_mst_parser(
     max_length: int,
     max_cells: int,
     scorer: Callable | None,
-    loss: str = "likelihood",
-    decoding: str = "best",
+    loss: str,
+    decoding: str,
 ) -> TrainablePipe:
     return _build("mst_parser", locals())
 
 
 @Language.factory(
     "cky_parser",
-    assigns=["doc.spans", "token.is_sent_start", "doc.sents"],
+    assigns=["doc.spans", *_SENTENCES],
     default_config=_defaults(
         "BiaffineBracketScorer",
+        *_FOR_SPANS,
+        "max_width",
         depth=2,
         max_length=250,
         target="trees",
         spans_key=None,
-        max_width=None,
-        threshold=None,
-        incorrect_spans_key=None,
     ),
-    default_score_weights=_span_weights("constituents", "spans_sc"),
+    default_score_weights={"constituents_f": 1.0, "spans_sc_f": 1.0},
 )
 def make_cky_parser(
     nlp: Language,
@@ -185,10 +181,10 @@ def make_cky_parser(
     max_cells: int,
     incorrect_spans_key: str | None,
     scorer: Callable | None,
-    loss: str = "likelihood",
-    decoding: str = "best",
-    target: str = "trees",
-    max_width: int | None = None,
-    threshold: float | None = None,
+    loss: str,
+    decoding: str,
+    target: str,
+    max_width: int | None,
+    threshold: float | None,
 ) -> TrainablePipe:
     return _build("cky_parser", locals())

@@ -14,6 +14,7 @@ from ..annotations.words import Words
 from ..formats.passages import INCORRECT_KEY
 from ..models.rows import Ints
 from ..tasks.chunks import ChunkedDocs, Chunks
+from ..tasks.distillation import Distillation
 from ..tasks.task import AnyTask
 
 _NO_CHUNKS = numpy.zeros(0, dtype=numpy.int64)
@@ -22,13 +23,14 @@ _NO_CHUNKS = numpy.zeros(0, dtype=numpy.int64)
 class Gold(NamedTuple):
     """The training signal of some examples."""
 
-    docs: ChunkedDocs
+    chunked: ChunkedDocs
     annotated: Ints  # the chunks that have any gold
     taught: Ints = _NO_CHUNKS  # the chunks that have marginals, which outrank their gold
     soft_labels: SoftLabels | None = None
 
 
 def read_gold(task: AnyTask, examples: list[Example], component: str) -> Gold:
+    """Read the references' gold and marginals, and align them with the words of the predicted Docs."""
     words = Words([example.predicted for example in examples])
     reference = Words([example.reference for example in examples])
     gold = task.target.read(reference)
@@ -44,25 +46,32 @@ def read_gold(task: AnyTask, examples: list[Example], component: str) -> Gold:
     if task.settings.entity_rate is not None:
         gold.complete[:] = False
     task.drop_unrepresentable(gold, chunks, is_gold=True)
-    docs = ChunkedDocs(words, chunks, gold, make_parts())
+    chunked = ChunkedDocs(words, chunks, gold, make_parts())
 
     marginals, others = read_marginals(reference, task.target.layer, task.marginals_kind)
     gold.notes[Note.OTHER_STRUCTURE] += others
     if marginals is None:
-        return Gold(docs, annotated)
-    if missing := sorted(task.labels_taught(marginals.soft_labels).difference(task.labels.names)):
+        return Gold(chunked, annotated)
+    if missing := sorted(labels_taught(task, marginals.soft_labels).difference(task.labels.names)):
         raise ValueError(
             f"The teacher's marginals have labels that {component!r} lacks: {', '.join(missing[:10])}"
             f"{', ...' * (len(missing) > 10)}. Initialise it on the taught corpus, without a list of labels, "
             "or add them with add_label."
         )
-    return Gold(docs, annotated, *_project(marginals, len(reference), alignment, chunks))
+    return Gold(chunked, annotated, *_project(marginals, len(reference), alignment, chunks))
+
+
+def labels_taught(task: AnyTask, soft: SoftLabels) -> set[str]:
+    """Return the labels that a component needs in order to learn from these soft labels."""
+    assert isinstance(task, Distillation)
+    names = (task.labels.vocab.strings[key] for key in set(soft["label"].tolist()))
+    return set(filter(None, map(task.label_of, names)))
 
 
 def _project(
     marginals: Marginals, reference_words: int, alignment: Alignment, chunks: Chunks
 ) -> tuple[Ints, SoftLabels]:
-    """The chunks in which every soft label fits the predicted words, and the soft labels over those words."""
+    """Return the chunks whose soft labels all fit the predicted words, and the labels over those words."""
     soft, taught = marginals.soft_labels, taught_words(marginals, reference_words)
     if not alignment.same:
         taught[soft["first"][~(alignment.is_whole(soft["first"]) & alignment.is_whole(soft["last"]))]] = False

@@ -1,10 +1,9 @@
 """`eisner_parser`, `mst_parser` and `cky_parser`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span
-from spacy.training import Example
 from spacy.util import minibatch
 
 from ..annotations.words import Words
@@ -16,7 +15,7 @@ from ..tasks.labels import Labels
 from ..tasks.nested import NestedSpanTask
 from ..tasks.rules import RuleTask
 from .decoding import Prediction
-from .pipe import StructuredPipe
+from .pipe import GetExamples, StructuredPipe
 
 
 class DependencyParser(StructuredPipe):
@@ -74,9 +73,9 @@ class NestedSpanParser(StructuredPipe):
             )
         return NestedSpanTask(self.target, labels, self.settings, self.max_width)
 
-    def build_scorer(self, widest: int) -> None:
+    def build_part_scorer(self, widest: int) -> None:
         self.cfg["max_width"] = self.settings.width_limit(widest)
-        super().build_scorer(widest)
+        super().build_part_scorer(widest)
 
 
 class RuleParser(StructuredPipe):
@@ -99,11 +98,7 @@ class RuleParser(StructuredPipe):
         return super().add_label(label)
 
     def initialize(
-        self,
-        get_examples: Callable[[], Iterable[Example]],
-        *,
-        nlp: Language | None = None,
-        labels: list[str] | None = None,
+        self, get_examples: GetExamples, *, nlp: Language | None = None, labels: list[str] | None = None
     ) -> None:
         rules: set[tuple[str, ...]] = set()
         for examples in minibatch(get_examples(), 1000):

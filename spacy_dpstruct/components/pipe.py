@@ -2,43 +2,55 @@
 
 import itertools
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
+import numpy
 from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc, Span
-from spacy.training import Example, validate_examples
+from spacy.training import Example, validate_examples, validate_get_examples
+from spacy.util import logger, minibatch
 from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, set_dropout_rate
 from thinc.types import Floats2d
+from torch import Tensor
 
-from .._compat import prepare_for_workers
 from ..annotations import confidences
 from ..annotations.constraints import Note
+from ..annotations.excerpts import excerpt
 from ..annotations.getters import register_confidences
 from ..annotations.marginals import write_marginals
 from ..annotations.parts import Parts
 from ..annotations.targets import Target
 from ..annotations.words import Words
+from ..models.rows import as_array
 from ..models.shim import ModuleShim, shim_of
 from ..tasks.chunks import ChunkedDocs
 from ..tasks.labels import Labels
 from ..tasks.settings import Settings
-from ..tasks.task import AnyTask
-from . import alternatives, decoding, initializing, learning, saving
-from .config_checks import check_training_config
+from ..tasks.task import AnyTask, ScoredBatch
+from ..tasks.thresholds import Thresholding
+from . import alternatives, decoding, learning, saving
+from .config_checks import check_training_config, fit_score_weights
 from .decoding import Prediction
+from .encoding import CARRIED, Encoding
 from .gold import Gold, read_gold
+from .survey import Survey, gold_texts
+
+GetExamples = Callable[[], Iterable[Example]]
 
 
 class StructuredPipe(TrainablePipe):
     """A component that has a `Target`, a `Task` and a model.
 
     The target says how the annotation lies on a Doc, and the task which structure is put on the model's
-    scores. A subclass chooses the task. This class holds spaCy's interface, and hands the work to the
-    modules beside it.
+    scores. A subclass chooses the task. This class holds spaCy's interface and all the state. The modules
+    beside it are given what they need, and know nothing of the pipe.
+
+    scorer: spaCy's name for the function that evaluates the component. The model's is `part_scorer`.
+    nlp: the pipeline that builds the component, in which a listener finds its encoder.
     """
 
     task: AnyTask
@@ -51,18 +63,20 @@ class StructuredPipe(TrainablePipe):
         target: Target,
         settings: Settings,
         scorer: Callable[..., dict[str, Any]] | None = None,
+        nlp: Language | None = None,
     ) -> None:
         self.vocab, self.model, self.name, self.scorer = vocab, model, name, scorer
         self.target, self.settings = target, settings
+        self.encoding, self.part_scorer = Encoding(model, nlp), model.get_ref("scorer")
         self.cfg: dict[str, Any] = {
             "format": saving.FORMAT,
             "target": target.name,
             "labels": list(target.fixed_labels),
         }
         self.saves_marginals = False  # as a teacher
-        self.was_loaded = False  # so that no `initialize` will show it the labels of its next corpus
-        self.survey = initializing.Survey()
-        self.warned: set[Note] = set()
+        self.survey = Survey()
+        self._was_loaded = False  # so that no `initialize` will show it the labels of its next corpus
+        self._warned: set[Note] = set()
         self.refresh_task()
         if settings.loss not in self.task.losses:
             raise ValueError(
@@ -72,38 +86,30 @@ class StructuredPipe(TrainablePipe):
             settings.entity_rate or settings.incorrect_spans_key
         ):
             raise ValueError("entity_rate and incorrect_spans_key apply only to the targets ents and spans.")
-        if target.name not in ("ents", "spans") and settings.threshold is not None:
-            raise ValueError("threshold applies only to the targets ents and spans.")
+        if settings.threshold is not None:
+            self._thresholding("threshold")
         register_confidences()
-        prepare_for_workers()
 
     def make_task(self, labels: Labels) -> AnyTask:
+        """Return the task for these labels. Every subclass writes this."""
         raise NotImplementedError
 
     def refresh_task(self) -> None:
-        """Call this when the labels or the scorer's sizes have changed."""
+        """Make a new task, after the labels or the model's sizes have changed."""
         self.task = self.make_task(Labels(self.vocab, self.labels))
 
-    def build_scorer(self, widest: int) -> None:
-        """Give the scorer new weights. widest: the widest span in the training data."""
-        self.cfg.pop("idle", None)
-        self.shim.build(inputs=self.model.get_ref("tok2vec").get_dim("nO"), **self.task.sizes(widest))
-        self.refresh_task()
+    def _thresholding(self, wanted_for: str) -> Thresholding[Any]:
+        if self.target.name in ("ents", "spans") and isinstance(self.task, Thresholding):
+            return self.task
+        raise ValueError(
+            f"{wanted_for} applies only to the targets ents and spans, with a task that offers thresholds. "
+            f"{self.name!r} has the target {self.target.name}."
+        )
 
     @property
     def shim(self) -> ModuleShim:
-        """The holder of the scorer's module."""
-        return shim_of(self.model.get_ref("scorer"))
-
-    @property
-    def spacy_meta(self) -> dict[str, Any]:
-        """What this component assigns and is scored on, for spaCy's analysis and training."""
-        weights = dict(self.target.score_weights)
-        return {
-            "assigns": list(self.target.assigns),
-            "scores": list(weights),
-            "default_score_weights": weights,
-        }
+        """The holder of the model's `PartScorer`."""
+        return shim_of(self.part_scorer)
 
     @property
     def temperature(self) -> float:
@@ -132,13 +138,34 @@ class StructuredPipe(TrainablePipe):
 
     def add_label(self, label: str) -> int:
         """Add a label, at any time. A trained component keeps its predictions until it is trained further."""
-        if not initializing.add_labels(self, [label]):
+        if not self._add_labels([label]):
             return 0
         if self.cfg.get("idle"):
-            self.build_scorer(widest=0)
+            self.build_part_scorer(widest=0)
         elif self.shim.built:
             self.shim.add_outputs(self.task.outputs)
         return 1
+
+    def _add_labels(self, labels: Iterable[str]) -> bool:
+        """Add labels without changing the model, and tell whether any of them was new."""
+        known = dict.fromkeys(self.labels)
+        for label in labels:
+            if not isinstance(label, str) or not label:
+                raise ValueError(f"A label must be a string that is not empty, not {label!r}.")
+            known[self.target.checked_label(self.vocab, label)] = None
+        if len(known) == len(self.labels):
+            return False
+        self.cfg["labels"] = list(known)
+        self.refresh_task()
+        return True
+
+    def _learn_new_labels(self, examples: list[Example]) -> bool:
+        """Add the gold's labels that a trained component lacks, and tell whether it took any."""
+        gold = self.target.read(Words([example.reference for example in examples]))
+        if not self.is_resizable or not (new := sorted(self.task.labels_in(gold).difference(self.labels))):
+            return False
+        logger.info("%r learns the new labels %s.", self.name, ", ".join(new))
+        return any([self.add_label(label) for label in new])
 
     def set_output(self, nO: int) -> None:
         raise NotImplementedError(
@@ -148,17 +175,33 @@ class StructuredPipe(TrainablePipe):
     # Training
 
     def initialize(
-        self,
-        get_examples: Callable[[], Iterable[Example]],
-        *,
-        nlp: Language | None = None,
-        labels: list[str] | None = None,
+        self, get_examples: GetExamples, *, nlp: Language | None = None, labels: list[str] | None = None
     ) -> None:
         """Take the labels from the examples, unless they are given, and make new weights."""
+        method = f"{type(self).__name__}.initialize"
+        # Only the first example, because spaCy's check would read the whole corpus once more.
+        first = list(itertools.islice(get_examples() or (), 1)) if callable(get_examples) else []
+        validate_get_examples(first.copy if callable(get_examples) else get_examples, method)
         if nlp is not None:
             check_training_config(nlp, self.model)
-        initializing.initialize(self, get_examples, labels)
+            ours = {name: pipe.target for name, pipe in nlp.components if isinstance(pipe, StructuredPipe)}
+            fit_score_weights(nlp, ours)
+        sample: list[Doc] = []
+        for examples in minibatch(get_examples(), 1000):
+            validate_examples(examples, method)
+            self.survey.add(self.task, Words([example.reference for example in examples]))
+            sample += [example.predicted for example in examples if len(example.predicted)][
+                : 10 - len(sample)
+            ]
+        survey, self.survey = self.survey, Survey()
+        self._add_labels(sorted(survey.labels) if labels is None else labels)
+        self.cfg.pop("temperature", None)
+        self._was_loaded = False
+        self.encoding.connect(self.name, nlp)
+        self.model.initialize(X=sample or [Doc(self.vocab, ["x"])])
         if self.labels:
+            self.build_part_scorer(survey.widest)
+            self.prepare_part_scorer(get_examples)
             return
         # A config for several layers should serve a corpus that lacks one, as many treebanks lack XPOS.
         problem = f"{self.name!r} has no labels: the training data has no {self.target.description}."
@@ -169,7 +212,18 @@ class StructuredPipe(TrainablePipe):
         warnings.warn(f"{problem} It will leave Docs as they are.", stacklevel=2)
         self.cfg["idle"] = True
 
+    def build_part_scorer(self, widest: int) -> None:
+        """Give the model's `PartScorer` new weights. widest: the widest span in the training data."""
+        self.cfg.pop("idle", None)
+        self.shim.build(inputs=self.model.get_ref("tok2vec").get_dim("nO"), **self.task.sizes(widest))
+        self.refresh_task()
+
+    def prepare_part_scorer(self, get_examples: GetExamples) -> None:
+        """Let a new `PartScorer` read what it needs of the corpus before training, such as a lexicon."""
+        self.shim.prepare(lambda: gold_texts(self.target, get_examples()))
+
     def read_gold(self, examples: list[Example]) -> Gold:
+        """Return what the examples teach, over the words of their predicted Docs."""
         return read_gold(self.task, examples, self.name)
 
     def update(
@@ -185,30 +239,42 @@ class StructuredPipe(TrainablePipe):
         losses.setdefault(self.name, 0.0)
         examples = list(examples)
         validate_examples(examples, f"{type(self).__name__}.update")
-        if any(len(example.predicted) for example in examples):
-            set_dropout_rate(self.model, drop)
+        if not any(len(example.predicted) for example in examples):
+            return losses
+        gold = self.read_gold(examples)
+        has_new_labels = gold.chunked.constraints.notes[Note.NEW_LABEL]
+        if self._was_loaded and has_new_labels and self._learn_new_labels(examples):
             gold = self.read_gold(examples)
-            if (
-                self.was_loaded
-                and gold.docs.constraints.notes[Note.NEW_LABEL]
-                and initializing.grow(self, examples)
-            ):
-                gold = self.read_gold(examples)
-            losses[self.name] += learning.backpropagate(self, gold)
-            if sgd not in (None, False):
-                self.finish_update(sgd)
+        encoded, backprop = self.encoding.begin_update(gold.chunked.words.docs, self.cfg, drop)
+        with learning.without_subnormals():
+            loss, gradient = learning.differentiate(self.task, self.part_scorer, gold, encoded, trains=True)
+            backprop(gradient)  # even with no gold: the last listener's call is what trains a shared encoder
+        self.encoding.check(gold.chunked.words, encoded, self.name)
+        # Crossing arcs are ordinary in a treebank; `spacy dpstruct debug` counts them.
+        for note in set(notes := +gold.chunked.constraints.notes) - self._warned - {Note.LIFTED}:
+            self._warned.add(note)
+            warnings.warn(
+                f"The gold for {self.name!r} has {note.value} ({notes[note]} in this batch). "
+                "This is said once; `spacy dpstruct debug` counts them in a corpus.",
+                stacklevel=2,
+            )
+        losses[self.name] += loss
+        if sgd not in (None, False):
+            self.finish_update(sgd)
         return losses
 
     def get_loss(self, examples: Iterable[Example], scores: Floats2d | Prediction) -> tuple[float, Floats2d]:
-        """The loss, and its gradient for the tokens' vectors [tokens, width]. No weight gets a gradient.
+        """Return the loss, and its gradient for the tokens' vectors [tokens, width]. No weight gets one.
 
         scores: those vectors, from `model.predict`, or the result of `predict`.
         """
         examples = list(examples)
         validate_examples(examples, f"{type(self).__name__}.get_loss")
-        docs = [example.predicted for example in examples]
-        vectors = self.model.predict(docs) if isinstance(scores, Prediction) else scores
-        return learning.loss_and_gradient(self, self.read_gold(examples), vectors)
+        gold = self.read_gold(examples)
+        if isinstance(scores, Prediction):
+            scores = as_array(self.encoding.predict(gold.chunked.words, self.name))
+        set_dropout_rate(self.model, 0.0)
+        return learning.differentiate(self.task, self.part_scorer, gold, scores, trains=False)
 
     def rehearse(
         self, examples: Iterable[Example], *, losses: dict[str, float] | None = None, **_: Any
@@ -227,17 +293,30 @@ class StructuredPipe(TrainablePipe):
     # Prediction
 
     def read_presets(self, docs: list[Doc]) -> ChunkedDocs:
+        """Cut the Docs into chunks, with their own annotations as constraints."""
         return decoding.read_presets(self.task, docs, self.name)
+
+    def scored_batches(
+        self, chunked: ChunkedDocs, vectors: Tensor | None = None
+    ) -> Iterator[ScoredBatch[Any]]:
+        """Encode the Docs now, unless their vectors are given, and score their chunks batch by batch."""
+        # Not lazily, under inference mode: the encoder may be anyone's, and may keep tensors to train with.
+        vectors = self.encoding.predict(chunked.words, self.name) if vectors is None else vectors
+        return decoding.scored_batches(self.task, self.part_scorer, chunked, vectors, self.temperature)
 
     def predict(self, docs: Iterable[Doc]) -> Prediction | None:
         if not (docs := list(docs)) or self.cfg.get("idle"):
             return None
-        return decoding.predict(self, self.read_presets(docs))
+        chunked, teaches = self.read_presets(docs), self.saves_marginals and bool(self.task.marginals_kind)
+        batches = self.scored_batches(chunked)
+        parts, marginals = decoding.decode(self.task, chunked, batches, self.name, teaches=teaches)
+        return Prediction(
+            chunked.words, self.assemble(chunked, parts), chunked.chunks.sentence_starts, marginals
+        )
 
-    def assemble(self, docs: ChunkedDocs, parts: Parts) -> Prediction:
-        """The prediction for whole Docs, from the decoded parts of their chunks."""
-        parts = decoding.with_presets(self.target, docs, parts)
-        return Prediction(docs.words, self.task.join(docs, parts, self.name), docs.chunks.sentence_starts)
+    def assemble(self, chunked: ChunkedDocs, parts: Parts) -> Parts:
+        """Return the parts of whole Docs in order, given the decoded parts of their chunks."""
+        return self.task.join(chunked, decoding.with_presets(self.target, chunked.presets, parts), self.name)
 
     def set_annotations(self, docs: Iterable[Doc], prediction: Prediction | None) -> None:
         if prediction is None:
@@ -252,38 +331,98 @@ class StructuredPipe(TrainablePipe):
             write_marginals(words, self.target.layer, self.task.marginals_kind, marginals)
 
     def annotated(self, docs: list[Doc], prediction: Prediction | None) -> list[Doc]:
-        """The Docs with the prediction. They are the same objects unless their tokens change."""
+        """Write the prediction and return the Docs, which are new ones only if their tokens change."""
         self.set_annotations(docs, prediction)
         return docs
 
     def own_parts(self, words: Words) -> Parts:
-        """The parts on annotated Docs that this component predicted, with their confidences."""
+        """Return the parts on annotated Docs that this component predicted, with their confidences."""
         parts = self.target.read(words).parts
         parts = parts[confidences.authored_by(self.name, self.target, words, parts)]
         parts["confidence"] = confidences.read_confidences(self.target, words, parts)
         return parts
 
     def kbest(self, sentence: Doc | Span, k: int) -> list[tuple[Doc, float]]:
-        """The k likeliest analyses, best first, as annotated copies with their probabilities.
+        """Return the k likeliest analyses, best first, as annotated copies with their probabilities.
 
         The parsers rank trees without their labels. A Span is read in the context of its Doc.
         """
-        return alternatives.kbest(self, sentence, k)
+        if not isinstance(sentence, Doc | Span):
+            raise TypeError(f"kbest takes a Doc or a Span, such as nlp(text), not {type(sentence).__name__}.")
+        if k < 1:
+            raise ValueError(f"k must be at least 1, not {k}.")
+        span, doc = (sentence[:], sentence) if isinstance(sentence, Doc) else (sentence, excerpt(sentence))
+        chunked = self.read_presets([doc])
+        vectors = self.encoding.predict(Words([span.doc]), self.name)[span.start : span.end]
+        analyses = []
+        for parts, p in alternatives.kbest(
+            self.task, chunked, self.scored_batches(chunked, vectors), k, self.name
+        ):
+            prediction = Prediction(
+                chunked.words, self.assemble(chunked, parts), chunked.chunks.sentence_starts
+            )
+            analyses.append((self.annotated([doc.copy()], prediction)[0], p))
+        return analyses
 
     def candidates(self, doc: Doc, min_probability: float = 0.01) -> list[tuple[Span, float]]:
-        """Every labelled span that is at least so likely, predicted or not, likeliest first."""
-        return alternatives.candidates(self, doc, min_probability)
+        """Return every labelled span that is at least so likely, predicted or not, likeliest first."""
+        task = self._thresholding("candidates")
+        if not isinstance(doc, Doc):
+            raise TypeError(f"candidates takes a Doc, such as nlp(text), not {type(doc).__name__}.")
+        if not 0 <= min_probability <= 1:
+            raise ValueError(f"min_probability must be from 0 to 1, not {min_probability}.")
+        chunked = self.read_presets([doc])
+        return alternatives.candidates(
+            task, self.target, chunked, self.scored_batches(chunked), min_probability
+        )
 
     def entropy(self, doc: Doc) -> list[tuple[Span, float]]:
-        """Each sentence with the entropy, in nats, of its analyses. The parsers leave labels out."""
-        return alternatives.sentence_entropies(self, doc)
+        """Return each sentence with the entropy, in nats, of its analyses. The parsers leave labels out."""
+        chunked = self.read_presets([doc])
+        firsts = numpy.flatnonzero(chunked.chunks.sentence_starts)
+        totals = numpy.add.reduceat(self.chunk_entropies(chunked), chunked.chunks.of_word[firsts]).clip(
+            min=0.0
+        )
+        edges = [0, *chunked.words.tokens[firsts[1:]].tolist(), len(doc)]
+        return [(doc[edges[i] : edges[i + 1]], total) for i, total in enumerate(totals.tolist())]
+
+    def chunk_entropies(self, chunked: ChunkedDocs) -> numpy.ndarray:
+        """Return the entropy of each chunk that `read_presets` has made."""
+        return alternatives.chunk_entropies(chunked, self.scored_batches(chunked))
 
     # Saving
 
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        with self.encoding.saving(self.cfg):
+            return super().to_bytes(exclude=exclude)
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        with self.encoding.saving(self.cfg, Path(path).parent):
+            super().to_disk(path, exclude=exclude)
+
     def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
-        with saving.loading(self, "the bytes"):
-            return super().from_bytes(bytes_data, exclude=exclude)
+        return self._load(super().from_bytes, bytes_data, exclude)
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        with saving.loading(self, str(path)):
-            return super().from_disk(path, exclude=exclude)
+        return self._load(super().from_disk, Path(path), exclude)
+
+    def _load(self, read: Callable[..., Any], source: Path | bytes, exclude: Iterable[str]) -> Self:
+        """Read the `cfg` first, since it says whether the weights can be read, and into which layers."""
+        path = source if isinstance(source, Path) else None
+        if self.cfg.pop(CARRIED, None):
+            self.encoding.replace(self.encoding.listener)
+        with saving.loading(self.name, path / "cfg" if path else "the bytes"):
+            read(source, exclude=[*exclude, "model"])
+            saving.check_cfg(self.cfg, self.target.name)
+            self.cfg["format"] = saving.FORMAT
+            if "temperature" in self.cfg:
+                self.temperature = self.cfg["temperature"]  # which checks it
+        self.encoding.connect(self.name)
+        self.encoding.restore(self.cfg, self.vocab, path.parent if path else None)
+        with saving.loading(self.name, path / "model" if path else "the bytes"):
+            read(source, exclude=[*exclude, "cfg", "vocab"])
+            self.refresh_task()
+            if self.shim.built and self.shim.cfg["outputs"] != self.task.outputs:
+                raise ValueError("its labels do not match its weights")
+        self._was_loaded = True
+        return self

@@ -16,9 +16,9 @@ from ..annotations.targets.spans import read_group
 from ..annotations.words import Words
 from ..models.structured import offered_by
 from ..tasks.chunks import ChunkedDocs, Chunks
+from ..tasks.frames import Frames
 from ..tasks.labels import Labels
-from ..tasks.roles import Frames, RoleTask
-from .alternatives import chunk_entropies
+from ..tasks.roles import RoleTask
 from .decoding import Prediction
 from .gold import Gold
 from .pipe import StructuredPipe
@@ -50,10 +50,10 @@ class RoleLabeller(StructuredPipe):
         gold = alignment.project(gold, spans=True)
         gold.parts["predicate"] = alignment.containing(gold.parts["predicate"])
         is_predicate = gold.parts["label"] == PREDICATE
-        frames, gold.parts = Frames(words, starts, gold.parts[is_predicate]), gold.parts[~is_predicate]
-        docs = _chunked(frames, gold, make_parts())
-        self.task.drop_unrepresentable(docs.constraints, docs.chunks, is_gold=True)
-        return Gold(docs, numpy.arange(len(frames.predicates) if self.labels else 0))
+        frames, gold.parts = Frames(starts, gold.parts[is_predicate]), gold.parts[~is_predicate]
+        chunked = _chunked(words, frames, gold, make_parts())
+        self.task.drop_unrepresentable(chunked.constraints, chunked.chunks, is_gold=True)
+        return Gold(chunked, numpy.arange(len(frames.predicates) if self.labels else 0))
 
     def read_presets(self, docs: list[Doc]) -> ChunkedDocs:
         words = Words(docs)
@@ -78,20 +78,20 @@ class RoleLabeller(StructuredPipe):
         presets = joined([predicates, arguments])
         presets["confidence"] = 1.0 if self.settings.confidence else numpy.nan
         nowhere = numpy.zeros(len(words), dtype=bool)
-        frames = Frames(words, self.task.sentence_starts(words, Constraints(presets, nowhere)), predicates)
-        chunked = _chunked(frames, Constraints(arguments, nowhere), presets)
+        frames = Frames(self.task.sentence_starts(words, Constraints(presets, nowhere)), predicates)
+        chunked = _chunked(words, frames, Constraints(arguments, nowhere), presets)
         self.task.drop_unrepresentable(chunked.constraints, chunked.chunks, is_gold=False)
         # No argument holds its own predicate.
         own = covered(predicates["first"] + frames.shifts, predicates["second"] + frames.shifts)
         chunked.constraints.complete[own] = True
         return chunked
 
-    def assemble(self, docs: ChunkedDocs, parts: Parts) -> Prediction:
-        frames = _frames_of(docs)
-        parts, places = frames.restored(parts), ["predicate", "first", "second"]
-        taken = set(docs.presets[places].tolist())
+    def assemble(self, chunked: ChunkedDocs, parts: Parts) -> Parts:
+        assert chunked.frames is not None
+        parts, places = chunked.frames.restored(parts), ["predicate", "first", "second"]
+        taken = set(chunked.presets[places].tolist())
         new = parts[numpy.array([place not in taken for place in parts[places].tolist()], dtype=bool)]
-        return Prediction(frames.real, by_frame(joined([new, docs.presets])), docs.chunks.sentence_starts)
+        return by_frame(joined([new, chunked.presets]))
 
     def set_annotations(self, docs: Iterable[Doc], prediction: Prediction | None) -> None:
         # Predicates share arguments, so confidences are kept in the groups alone.
@@ -103,21 +103,14 @@ class RoleLabeller(StructuredPipe):
         return parts[~parts["preset"] & (parts["label"] != PREDICATE)]
 
     def entropy(self, doc: Doc) -> list[tuple[Span, float]]:
-        """Each predicate with the entropy, in nats, of its roles."""
-        docs = self.read_presets([doc])
-        frames = _frames_of(docs)
-        tokens, spans = frames.real.tokens.tolist(), frames.predicates[["first", "second"]].tolist()
+        """Return each predicate with the entropy, in nats, of its roles."""
+        chunked = self.read_presets([doc])
+        assert chunked.frames is not None
+        tokens, spans = chunked.words.tokens.tolist(), chunked.frames.predicates[["first", "second"]].tolist()
         predicates = [doc[tokens[first] : tokens[second - 1] + 1] for first, second in spans]
-        return list(zip(predicates, chunk_entropies(self, docs).tolist(), strict=True))
+        return list(zip(predicates, self.chunk_entropies(chunked).tolist(), strict=True))
 
 
-def _chunked(frames: Frames, arguments: Constraints, presets: Parts) -> ChunkedDocs:
-    predicates = frames.predicates["first"] - frames.starts, frames.predicates["second"] - frames.starts
-    return ChunkedDocs(
-        frames, Chunks(frames.frame_starts(), len(frames)), frames.copied(arguments), presets, predicates
-    )
-
-
-def _frames_of(docs: ChunkedDocs) -> Frames:
-    assert isinstance(docs.words, Frames)
-    return docs.words
+def _chunked(words: Words, frames: Frames, arguments: Constraints, presets: Parts) -> ChunkedDocs:
+    chunks = Chunks(frames.frame_starts(), len(frames.source))
+    return ChunkedDocs(words, chunks, frames.copied(arguments), presets, frames)

@@ -2,31 +2,24 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from .pipe import StructuredPipe
+from typing import Any
 
 FORMAT = 2
 
 
+def check_cfg(cfg: dict[str, Any], target: str) -> None:
+    """Refuse a saved `cfg` that is damaged, comes from a later release, or is for another target."""
+    if cfg["format"] not in range(1, FORMAT + 1):
+        raise ValueError(f"its format is {cfg['format']}, so it needs a newer spacy_dpstruct")
+    if cfg["target"] != target:
+        raise ValueError(f"it was trained for the target {cfg['target']!r}")
+
+
 @contextlib.contextmanager
-def loading(pipe: "StructuredPipe", source: str) -> Iterator[None]:
-    """Around spaCy's own loading of the component's `cfg` and weights."""
+def loading(component: str, source: object) -> Iterator[None]:
+    """Name the component and its file in any error that damaged data causes inside this block."""
     try:
-        try:
-            yield
-        finally:  # also when the weights failed to load, because this is then the cause
-            if pipe.cfg["format"] not in range(1, FORMAT + 1):
-                raise ValueError(f"its format is {pipe.cfg['format']}, so it needs a newer spacy_dpstruct")
-        pipe.cfg["format"] = FORMAT
-        if pipe.cfg["target"] != pipe.target.name:
-            raise ValueError(f"it was trained for the target {pipe.cfg['target']!r}")
-        if "temperature" in pipe.cfg:
-            pipe.temperature = pipe.cfg["temperature"]  # which checks it
-        pipe.was_loaded = True
-        pipe.refresh_task()
-        if pipe.shim.built and pipe.shim.cfg["outputs"] != pipe.task.outputs:
-            raise ValueError("its labels do not match its weights")
-    except (ValueError, TypeError, KeyError) as error:
-        raise ValueError(f"Cannot load the component {pipe.name!r} from {source}: {error}") from error
+        yield
+    except (ValueError, TypeError, LookupError) as error:
+        cause = str(error) or "the file is damaged"
+        raise ValueError(f"Cannot load the component {component!r} from {source}: {cause}") from error

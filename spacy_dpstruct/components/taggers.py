@@ -1,9 +1,15 @@
 """`crf_tagger` and `semicrf_segmenter`."""
 
+from collections.abc import Iterator
+
+import torch
+from spacy.util import minibatch
+
 from ..tasks.chain import ChainTask
 from ..tasks.labels import Labels
 from ..tasks.segments import SegmentTask
-from .pipe import StructuredPipe
+from .batches import batches, sentence_batch
+from .pipe import GetExamples, StructuredPipe
 
 
 class CRFTagger(StructuredPipe):
@@ -13,6 +19,18 @@ class CRFTagger(StructuredPipe):
 
     def make_task(self, labels: Labels) -> ChainTask:
         return ChainTask(self.target, labels, self.settings)
+
+    def prepare_part_scorer(self, get_examples: GetExamples) -> None:
+        super().prepare_part_scorer(get_examples)
+        self.shim.module.estimate(self._tagged_sentences(get_examples))
+
+    def _tagged_sentences(self, get_examples: GetExamples) -> Iterator[tuple[list[str], list[int]]]:
+        for examples in minibatch(get_examples(), 256):
+            chunked, annotated, *_ = self.read_gold(examples)
+            for chosen in batches(self.task, self.part_scorer, chunked.chunks, annotated, tight=True):
+                batch = sentence_batch(chunked, chosen, torch.device("cpu"))
+                gold = chunked.chunks.constraints_in(chunked.constraints, chosen, batch)
+                yield from self.task.tagged_sentences(batch, gold)
 
 
 class SemiCRFSegmenter(StructuredPipe):

@@ -1,12 +1,11 @@
 """`semicrf_segmenter` with the target "words"."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.training import Example
 from spacy.util import minibatch
 
 from ..annotations import confidences
@@ -22,6 +21,7 @@ from ..tasks.labels import Labels
 from ..tasks.segments import WordTask
 from ..tasks.word_boundaries import known_boundaries
 from .decoding import Prediction
+from .pipe import GetExamples
 from .taggers import SemiCRFSegmenter
 
 
@@ -46,13 +46,13 @@ class WordSegmenter(SemiCRFSegmenter):
 
     def initialize(
         self,
-        get_examples: Callable[[], Iterable[Example]],
+        get_examples: GetExamples,
         *,
         nlp: Language | None = None,
         labels: list[str] | None = None,
         dictionary: str | None = None,
     ) -> None:
-        """dictionary: a file with an entry on each line."""
+        """Initialise as every component does. dictionary: a file with a word on each line."""
         if dictionary is not None:
             self.add_words(read_phrases(dictionary))
         super().initialize(get_examples, nlp=nlp, labels=labels)
@@ -84,12 +84,12 @@ class WordSegmenter(SemiCRFSegmenter):
         self.task.drop_unrepresentable(constraints, chunks, is_gold=False)
         return ChunkedDocs(words, chunks, constraints, runs)
 
-    def assemble(self, docs: ChunkedDocs, parts: Parts) -> Prediction:
+    def assemble(self, chunked: ChunkedDocs, parts: Parts) -> Parts:
         parts = in_order(parts)
-        loose = numpy.isin(parts["first"], covered(docs.presets["first"] + 1, docs.presets["second"]))
+        loose = numpy.isin(parts["first"], covered(chunked.presets["first"] + 1, chunked.presets["second"]))
         parts = parts[~loose]
-        parts["second"] = numpy.append(parts["first"], len(docs.words))[1:]
-        return Prediction(docs.words, parts, docs.chunks.sentence_starts)
+        parts["second"] = numpy.append(parts["first"], len(chunked.words))[1:]
+        return parts
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]), doc)
@@ -106,7 +106,7 @@ class WordSegmenter(SemiCRFSegmenter):
                 self.get_error_handler()(self.name, self, docs, error)
 
     def set_annotations(self, docs: Iterable[Doc], prediction: Prediction | None) -> None:
-        """Merge in place, which is slow on a long Doc. Calling the component is not."""
+        """Merge the tokens in place. On a long Doc this is far slower than calling the component."""
         docs = list(docs)
         super().set_annotations(docs, prediction)
         if prediction is not None:

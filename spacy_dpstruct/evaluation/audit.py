@@ -24,14 +24,15 @@ class Audit:
     notes: Counter[Note] = field(default_factory=Counter)
 
     def add(self, nlp: Language, pipe: StructuredPipe, examples: list[Example]) -> None:
-        docs, annotated, *_ = pipe.read_gold(examples)
-        lengths = numpy.diff(numpy.flatnonzero(docs.chunks.sentence_starts), append=len(docs.words))
-        sentence_of_chunk = numpy.cumsum(docs.chunks.sentence_starts)[docs.chunks.starts]
-        self.words += len(docs.words)
+        chunked, annotated, *_ = pipe.read_gold(examples)
+        starts = chunked.chunks.sentence_starts
+        lengths = numpy.diff(numpy.flatnonzero(starts), append=len(starts))
+        sentence_of_chunk = numpy.cumsum(starts)[chunked.chunks.starts]
+        self.words += len(starts)
         self.sentences += len(lengths)
         self.longest = max(self.longest, int(lengths.max(initial=0)))
         self.without_gold += len(lengths) - len(set(sentence_of_chunk[annotated].tolist()))
-        self.notes += docs.constraints.notes
+        self.notes += chunked.constraints.notes
 
         reference = Words([example.reference for example in examples])
         gold = pipe.target.read(reference)

@@ -14,7 +14,6 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..annotations.targets.spans import SpanGroup
-from ..components.alternatives import chunk_entropies
 from ..components.pipe import StructuredPipe
 from ..formats.json_writer import file_lines, to_record
 from .pipelines import our_components
@@ -38,7 +37,7 @@ def uncertainties(pipe: StructuredPipe, docs: list[Doc]) -> list[float]:
     chunked = pipe.read_presets(docs)
     offsets = chunked.words.offsets
     of_chunk = offsets.searchsorted(chunked.chunks.starts, "right") - 1
-    totals = numpy.bincount(of_chunk, chunk_entropies(pipe, chunked), minlength=len(docs))
+    totals = numpy.bincount(of_chunk, pipe.chunk_entropies(chunked), minlength=len(docs))
     return (totals / numpy.diff(offsets).clip(min=1)).tolist()
 
 

@@ -10,7 +10,8 @@ from itertools import accumulate, pairwise
 from spacy.tokens import Doc, Span, SpanGroup, Token
 
 from ..multiwords import form_of, is_word, multiword_ranges
-from ..trees.storage import checked_group, incomplete_key, is_current, retokenized_error
+from ..span_groups import is_current
+from ..trees.storage import checked_group, incomplete_key, retokenized_error
 from .sentence import ROOT_LABEL, SOURCE_KEY, Multiword, Sentence, SpanLayer
 from .treebank import records_of
 

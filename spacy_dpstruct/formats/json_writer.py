@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from spacy.tokens import Doc, Span
 
-from ..trees.storage import incomplete_key, is_current, retokenized_error
+from ..span_groups import is_current
+from ..trees.storage import incomplete_key, retokenized_error
 from .json_layouts import CHECKSUM_FIELD, MOVED_PREFIX, Json, spans_checksum
 from .own_fields import with_own_fields
 from .passages import INCORRECT_KEY, TWO_UTF16_UNITS

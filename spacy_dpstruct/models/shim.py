@@ -1,6 +1,8 @@
 """Torch modules inside Thinc models, with sizes that are known only once the data is."""
 
+import abc
 import contextlib
+import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -11,12 +13,42 @@ from thinc.util import get_torch_default_device
 from torch import nn
 
 from .._compat import shapes_only
+from .dropout import Dropout
 from .rows import as_array, as_tensor
 from .storage import Saved
 
+_process = os.getpid()
+
+
+def leave_parents_threads() -> None:
+    """Keep torch to one thread in a forked process, which would wait for ever for its parent's threads."""
+    global _process
+    if _process != os.getpid():
+        _process = os.getpid()
+        torch.set_num_threads(1)
+
+
+class Prepared(nn.Module, abc.ABC):
+    """A module that reads something once, before training starts."""
+
+    @abc.abstractmethod
+    def prepare(self, segments: Callable[[], Iterable[str]]) -> None:
+        """Read what the module needs. Calling `segments` gives the text of each gold span."""
+
+
+class SelfUpdating(nn.Module, abc.ABC):
+    """A module with weights that learn by a rule of its own, and not by the optimiser's."""
+
+    @abc.abstractmethod
+    def finish_update(self, learn_rate: float) -> None:
+        """Apply the gradients that have been gathered since the last call."""
+
 
 class Derived(dict[str, Any]):
-    """What a module works out from its weights. A copy starts empty, as it may be for another processor."""
+    """A module's cache of what it works out from its weights. The shim empties it when the weights change.
+
+    A copy starts empty, as it may be for another processor.
+    """
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Derived, ()
@@ -26,8 +58,8 @@ class ModuleShim(PyTorchShim):
     """Holds the module that `factory(**sizes)` builds.
 
     The config names the factory; a saved model holds only sizes and safetensors, so loading runs no code.
-    The module rests in evaluation mode. A part of it may have a `prepare` to call before training, a
-    `finish_update` to learn by its own rule, and a `derived`, which is emptied when the weights change.
+    The module rests in evaluation mode. Any of its submodules may be `Prepared` or `SelfUpdating`, or keep
+    a `Derived` in an attribute.
     """
 
     rate_scale = 1.0  # times the optimiser's learning rate
@@ -43,9 +75,9 @@ class ModuleShim(PyTorchShim):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        for part in self._model.modules():
-            if isinstance(part, nn.LSTM):
-                part.flatten_parameters()  # a copy's weights have left the one buffer that cuDNN needs
+        for submodule in self._model.modules():
+            if isinstance(submodule, nn.LSTM):
+                submodule.flatten_parameters()  # a copy's weights have left the one buffer that cuDNN needs
 
     def to_device(self, device_type: str, device_id: int) -> None:
         super().to_device(device_type, device_id)
@@ -62,6 +94,7 @@ class ModuleShim(PyTorchShim):
                 "[E109] This component has no weights: it needs training, with `spacy train` or after "
                 'nlp.initialize(). For English, a trained pipeline is ready: spacy.load("en_dpstruct_sm").'
             )
+        leave_parents_threads()
         return self._model
 
     def build(self, **sizes: int) -> None:
@@ -69,10 +102,10 @@ class ModuleShim(PyTorchShim):
         self._model = self._factory(**sizes).to(self._device).eval()
 
     def prepare(self, segments: Callable[[], Iterable[str]]) -> None:
-        """segments: gives the text of each gold span."""
-        for part in self.module.modules():
-            if hasattr(part, "prepare"):
-                part.prepare(segments)
+        """Call each submodule that is `Prepared`."""
+        for submodule in self.module.modules():
+            if isinstance(submodule, Prepared):
+                submodule.prepare(segments)
 
     def add_outputs(self, outputs: int) -> None:
         """Grow the module to more outputs, without changing which of the old ones wins."""
@@ -92,7 +125,7 @@ class ModuleShim(PyTorchShim):
 
     @contextlib.contextmanager
     def running(self, is_train: bool, dropout: float) -> Iterator[Any]:
-        """The module, with dropout and autograd on exactly when training."""
+        """Give the module, with dropout and autograd on exactly when training."""
         module = self.module
         if not is_train:
             with torch.no_grad():
@@ -101,7 +134,7 @@ class ModuleShim(PyTorchShim):
         self._compact = False  # a table may grow
         for layer in module.modules():
             if isinstance(layer, nn.Dropout):
-                layer.p = dropout * getattr(layer, "scale", 1.0)
+                layer.p = dropout * (layer.scale if isinstance(layer, Dropout) else 1.0)
         try:
             with torch.enable_grad():
                 yield module.train()
@@ -115,9 +148,9 @@ class ModuleShim(PyTorchShim):
 
     def finish_update(self, optimizer: Optimizer) -> None:
         self._compact = False
-        for part in self._model.modules():
-            if hasattr(part, "finish_update"):
-                part.finish_update(self.rate_scale * optimizer.learn_rate)  # type: ignore[operator]
+        for submodule in self._model.modules():
+            if isinstance(submodule, SelfUpdating):
+                submodule.finish_update(self.rate_scale * optimizer.learn_rate)
         stepped = []
         for key, parameter in self._parameters():
             if parameter.grad is not None:
@@ -141,8 +174,10 @@ class ModuleShim(PyTorchShim):
         # In place: cuDNN needs an LSTM's weights to stay in their one buffer.
         for parameter, value in values:
             parameter.data.copy_(value)
-        for part in self._model.modules():
-            getattr(part, "derived", {}).clear()
+        for submodule in self._model.modules():
+            for value in vars(submodule).values():
+                if isinstance(value, Derived):
+                    value.clear()
 
     def copy(self) -> "ModuleShim":
         twin = super().copy()
@@ -156,7 +191,7 @@ class ModuleShim(PyTorchShim):
         try:
             saved = Saved.from_bytes(bytes_data)
             if saved.sizes:
-                with shapes_only():  # nothing is allocated on the word of the file
+                with shapes_only():  # so that sizes in a damaged file allocate no memory
                     module = self._factory(**saved.sizes)
                 module.load_state_dict(saved.state, assign=True)
                 self.cfg, self._model = saved.sizes, module.to(self._device).eval()
@@ -167,7 +202,7 @@ class ModuleShim(PyTorchShim):
 
 
 def torch_layer(name: str, forward: Callable[..., Any], shim: ModuleShim, **options: Any) -> Model:
-    """A Thinc layer around one shim. Its dropout follows the `drop` of `nlp.update`."""
+    """Make a Thinc layer around one shim. Its dropout follows the `drop` of `nlp.update`."""
     return Model(name, forward, shims=[shim], attrs={"dropout_rate": 0.0}, **options)
 
 
@@ -178,5 +213,5 @@ def shim_of(layer: Model) -> ModuleShim:
 
 
 def running(layer: Model, is_train: bool) -> contextlib.AbstractContextManager[Any]:
-    """The module of a `torch_layer`, ready to be called."""
+    """Give the module of a `torch_layer`, ready to be called."""
     return shim_of(layer).running(is_train, layer.attrs["dropout_rate"])

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import torch
 from spacy.tokens import Doc
 from spacy.util import registry
-from thinc.api import Model
+from thinc.api import Model, get_array_module
 from thinc.types import Floats2d
 from torch import nn
 
@@ -19,7 +19,7 @@ from .shim import ModuleShim, running, shim_of, torch_layer
 def build_structured_model(
     tok2vec: Model[list[Doc], list[Floats2d]], scorer: Model, rate_scale: float = 1.0
 ) -> Model[list[Doc], Floats2d]:
-    """The forward pass gives the vectors of all the batch's tokens, in one array.
+    """Build a component's model, whose forward pass gives the vectors of all tokens in one array.
 
     Scores are not its output, because those of a whole batch need not fit in memory at once.
     rate_scale: the scorer's learning rate, as a multiple of the optimiser's.
@@ -41,7 +41,7 @@ class PartScorer(nn.Module):
     offers: ClassVar[Literal["parts", "rules", "roles"]] = "parts"
 
     def cells(self, length: int) -> int | None:
-        """The memory that one sentence takes, counted in scores, if that is far more than its scores."""
+        """Return the memory that a sentence takes, counted in scores, if it is far more than its scores."""
         return None
 
     def estimate(self, sentences: Iterable[tuple[list[str], list[int]]]) -> None:
@@ -49,14 +49,14 @@ class PartScorer(nn.Module):
 
 
 def scorer_layer(module: type[PartScorer], **options: Any) -> Model:
-    """A Thinc layer around a scorer that takes `inputs`, `outputs` and the options as keywords."""
+    """Wrap a `PartScorer` in a Thinc layer. It takes `inputs`, `outputs` and the options as keywords."""
     layer = torch_layer(module.__name__, _score, ModuleShim(functools.partial(module, **options)))
     layer.attrs["offers"] = module.offers
     return layer
 
 
 def offered_by(model: Model) -> str:
-    """What the scorer of a component's model `offers`."""
+    """Return the `offers` of a model's `PartScorer`."""
     return model.get_ref("scorer").attrs["offers"]
 
 
@@ -81,6 +81,11 @@ def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[Floats2d, C
             [piece if len(piece) else array for piece, array in zip(pieces, arrays, strict=True)]
         )
 
+    return join_docs(arrays), backprop
+
+
+def join_docs(arrays: list[Floats2d]) -> Floats2d:
+    """Put the token vectors of some Docs end to end. At least one Doc must have a token."""
     # A transformer listener gives an empty Doc an array of no width.
     filled = [array for array in arrays if len(array)]
-    return filled[0] if len(filled) == 1 else model.ops.xp.concatenate(filled), backprop
+    return filled[0] if len(filled) == 1 else get_array_module(filled[0]).concatenate(filled)

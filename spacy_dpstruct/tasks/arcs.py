@@ -9,21 +9,32 @@ from torch import Tensor
 from ..annotations.constraints import Constraints, Note
 from ..annotations.marginals import SoftLabels
 from ..annotations.parts import Parts, covered, in_order, make_parts
+from ..annotations.sentences import fill_starts
 from ..annotations.targets import Target
 from ..annotations.targets.heads import ROOT, UNSPECIFIED, refuse_cycles
+from ..annotations.words import Words
 from ..models.batch import PairScores, SentenceBatch
-from ..models.rows import Ints
+from ..models.rows import Bools, Ints
 from ..structures import DependencyTree, SpanningTree
 from ..structures._structure import Structure
 from .chunks import ChunkedDocs, Chunks
 from .crossing_arcs import MARK, lift_crossing_arcs, marked_labels, restore_arcs
+from .distillation import MIN_MARGINAL, Distillation, sum_by_row
 from .labels import Labels
-from .parsing import Cells, ParsingTask, labelled_marginals, labelled_scores, marginals_at, with_labels
+from .parsing import (
+    Cells,
+    chart_cells,
+    labelled_marginals,
+    labelled_scores,
+    marginals_at,
+    warn_of_cuts,
+    with_labels,
+)
 from .settings import Settings
-from .task import MIN_MARGINAL, ScoredBatch, sum_by_row
+from .task import ScoredBatch, Task
 
 
-class SpanningTreeTask(ParsingTask[PairScores]):
+class SpanningTreeTask(Task[PairScores], Distillation[PairScores]):
     """A head for each word, from scores [B, T + 1, T + 1] by dependent and head. Arcs may cross.
 
     Label 0 is ROOT, for which the scorer has no output.
@@ -35,8 +46,14 @@ class SpanningTreeTask(ParsingTask[PairScores]):
     def outputs(self) -> int:
         return len(self.labels) - 1
 
+    def cells(self, length: int) -> int:
+        return chart_cells(length)
+
+    def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
+        return fill_starts(words, self.target.extent(constraints.parts))
+
     def drop_unrepresentable(self, constraints: Constraints, chunks: Chunks, *, is_gold: bool) -> None:
-        super().drop_unrepresentable(constraints, chunks, is_gold=is_gold)
+        chunks.drop_crossing(constraints, self.target, spans=False)
         self.lift(constraints, chunks)
         constraints.complete[:] = False
         labels = constraints.parts["label"]
@@ -82,16 +99,16 @@ class SpanningTreeTask(ParsingTask[PairScores]):
         )
 
     def same_head(self, probabilities: numpy.ndarray, outputs: numpy.ndarray, of_label: numpy.ndarray) -> Any:
-        """For each arc, the probability of the labels that leave it with the head that it will get."""
+        """Return for each arc the probability of the labels that leave it with the head that it will get."""
         return 1.0
 
-    def join(self, docs: ChunkedDocs, parts: Parts, component: str) -> Parts:
-        if len(docs.presets):
-            refuse_cycles(docs.words, parts)
-        if len(docs.chunks) > 1 or len(docs.presets):
+    def join(self, chunked: ChunkedDocs, parts: Parts, component: str) -> Parts:
+        if len(chunked.presets):
+            refuse_cycles(chunked.words, parts)
+        if len(chunked.chunks) > 1 or len(chunked.presets):
             parts = in_order(parts)
         joined = []
-        for start, end in docs.chunks.cut_sentences:
+        for start, end in chunked.chunks.cut_sentences:
             arcs = parts[start:end]
             roots = numpy.flatnonzero(arcs["first"] == arcs["second"])
             if len(roots) > 1:
@@ -99,7 +116,7 @@ class SpanningTreeTask(ParsingTask[PairScores]):
                 root = roots[arcs["preset"][roots].argmax()]
                 others = roots[roots != root]
                 arcs[others] = make_parts(start + others, start + root, UNSPECIFIED)
-        self.warn_of_cuts(docs, joined, component)
+        warn_of_cuts(chunked, joined, component, self.settings.max_length)
         return parts
 
     def soft_labels(self, scored: ScoredBatch[PairScores], result: Tensor) -> SoftLabels | None:
@@ -122,7 +139,7 @@ class SpanningTreeTask(ParsingTask[PairScores]):
 
 
 class ProjectiveTreeTask(SpanningTreeTask):
-    """The same, for trees whose arcs do not cross. Those of the gold are lifted until none does."""
+    """A head for each word, where no arcs cross. Crossing arcs of the gold are lifted until none crosses."""
 
     marginals_kind = "projective trees"
 
@@ -162,10 +179,10 @@ class ProjectiveTreeTask(SpanningTreeTask):
             return 1.0
         return (probabilities * self._same_goal[outputs]).sum(1).clip(of_label, 1.0)
 
-    def join(self, docs: ChunkedDocs, parts: Parts, component: str) -> Parts:
-        parts = super().join(docs, parts, component)
+    def join(self, chunked: ChunkedDocs, parts: Parts, component: str) -> Parts:
+        parts = super().join(chunked, parts, component)
         if self._same_goal is not None:
-            restore_arcs(self.labels.vocab.strings, parts, docs.presets["first"])
+            restore_arcs(self.labels.vocab.strings, parts, chunked.presets["first"])
         return parts
 
 

@@ -15,15 +15,27 @@ from torch import Tensor
 from ..annotations.constraints import Constraints, Note
 from ..annotations.marginals import SoftLabels
 from ..annotations.parts import PART, Parts, covered, in_order, make_parts
+from ..annotations.sentences import fill_starts
 from ..annotations.targets import Target
+from ..annotations.words import Words
 from ..models.batch import PairScores, SentenceBatch
 from ..models.rows import Bools, Ints, offsets_of, ranges
 from ..structures import ConstituencyTree
 from .chunks import ChunkedDocs, Chunks
+from .distillation import MIN_MARGINAL, Distillation, sum_by_row
 from .labels import Labels
-from .parsing import Cells, ParsingTask, labelled_marginals, labelled_scores, marginals_at, with_labels
+from .losses import mbr_decode
+from .parsing import (
+    Cells,
+    chart_cells,
+    labelled_marginals,
+    labelled_scores,
+    marginals_at,
+    warn_of_cuts,
+    with_labels,
+)
 from .settings import Settings
-from .task import MIN_MARGINAL, S, ScoredBatch, sum_by_row
+from .task import S, ScoredBatch, Task
 
 LINK = "::"
 _JOINER = "X"  # the Penn Treebank's label for a bracket of no known category
@@ -31,7 +43,7 @@ _NULL, _BRACKET = 0, 1
 Cell = tuple[int, int, int]
 
 
-class ConstituencyTask(ParsingTask[S]):
+class ConstituencyTask(Task[S]):
     """A task whose labels are unary chains, and whose parts are a span for each link of a chain."""
 
     def __init__(self, target: Target, labels: Labels, settings: Settings) -> None:
@@ -48,7 +60,7 @@ class ConstituencyTask(ParsingTask[S]):
 
     @abc.abstractmethod
     def brackets(self, scored: ScoredBatch[S], result: Tensor) -> tuple[Cells, Ints, Any, Any]:
-        """A result's brackets, their chains, P(chain | bracket), and their marginals if those are wanted."""
+        """Return a result's brackets, their chains, P(chain | bracket), and their marginals if wanted."""
 
     def labels_in(self, gold: Constraints) -> set[str]:
         names = self.labels.vocab.strings
@@ -57,15 +69,25 @@ class ConstituencyTask(ParsingTask[S]):
         chains = {LINK.join(names[key] for key in chain) for _, chain in unary_chains(gold.parts) if chain}
         return chains or ({_JOINER} if gold.complete.any() and not len(self.labels) else set())
 
+    def cells(self, length: int) -> int:
+        return chart_cells(length)
+
+    def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
+        return fill_starts(words, self.target.extent(constraints.parts))
+
     def drop_unrepresentable(self, constraints: Constraints, chunks: Chunks, *, is_gold: bool) -> None:
-        super().drop_unrepresentable(constraints, chunks, is_gold=is_gold)
+        chunks.drop_crossing(constraints, self.target, spans=True)
         constraints.notes[Note.NEW_LABEL] += sum(
             constraints.complete[first] and bool(chain) and chain not in self._chain_numbers
             for (_, first, _), chain in unary_chains(constraints.parts)
         )
 
     def allowed(self, batch: SentenceBatch, constraints: Constraints) -> tuple[Bools, Bools, Cells, Bools]:
-        """Which spans may be no bracket and which may be one; and some brackets, with their chains."""
+        """Turn constraints into masks.
+
+        Return which spans may be no bracket, which may be one, the brackets whose labels are constrained,
+        and the chains that each of those brackets may have.
+        """
         parts = constraints.parts
         given = parts["row"], parts["first"], parts["second"]
         # A span may be a bracket that is not listed only if none of its words is complete.
@@ -84,7 +106,7 @@ class ConstituencyTask(ParsingTask[S]):
         return null, bracket, (rows, starts, ends), chains[has]
 
     def _allowed_chains(self, constraints: Constraints, is_open: Bools) -> dict[Cell, Bools]:
-        """The chains that each annotated span may have. Where a tree is incomplete, so may a chain be."""
+        """Return the chains that each annotated span may have. In a partial tree, a chain may be partial."""
         numbers = numpy.arange(len(self.labels))
         allowed: dict[Cell, Any] = {}
         for cell, chain in unary_chains(constraints.parts):
@@ -116,15 +138,15 @@ class ConstituencyTask(ParsingTask[S]):
             parts["confidence"] = of_bracket[bracket] * in_chain.clip(max=1.0)
         return parts
 
-    def join(self, docs: ChunkedDocs, parts: Parts, component: str) -> Parts:
-        if not docs.chunks.cut_sentences:
+    def join(self, chunked: ChunkedDocs, parts: Parts, component: str) -> Parts:
+        if not chunked.chunks.cut_sentences:
             return in_order(parts)
-        presets = set(docs.presets[["first", "second"]].tolist())
-        loose = [sentence for sentence in docs.chunks.cut_sentences if sentence not in presets]
-        self.warn_of_cuts(docs, loose, component)
+        presets = set(chunked.presets[["first", "second"]].tolist())
+        loose = [sentence for sentence in chunked.chunks.cut_sentences if sentence not in presets]
+        warn_of_cuts(chunked, loose, component, self.settings.max_length)
         # A preset bracket across a cut was no constraint, so it wins over the brackets that it crosses.
         for start, end in presets:
-            if docs.chunks.of_word[start] != docs.chunks.of_word[end - 1]:
+            if chunked.chunks.of_word[start] != chunked.chunks.of_word[end - 1]:
                 left, right = parts["first"], parts["second"]
                 crosses = ((left < start) & (start < right) & (right < end)) | (
                     (start < left) & (left < end) & (end < right)
@@ -138,10 +160,9 @@ class ConstituencyTask(ParsingTask[S]):
         return in_order(numpy.concatenate([joiners, parts], dtype=PART))
 
 
-class BracketTask(ConstituencyTask[PairScores]):
+class BracketTask(ConstituencyTask[PairScores], Distillation[PairScores]):
     """Brackets that do not cross, from scores [B, T + 1, T + 1] by start and end; then a chain for each."""
 
-    has_null_label = True
     marginals_kind = "brackets"
 
     @property
@@ -157,6 +178,9 @@ class BracketTask(ConstituencyTask[PairScores]):
         null, bracket, cells, chains = self.allowed(batch, constraints)
         scores = with_labels(scores, batch, cells, chains)
         return self.structure(scores, batch).restrict(batch.tensor(numpy.stack([null, bracket], -1)))
+
+    def decode_min_risk(self, scored: ScoredBatch[PairScores]) -> Tensor:
+        return mbr_decode(scored.structure, scored.marginals, slice(_BRACKET, None))
 
     def brackets(self, scored: ScoredBatch[PairScores], result: Tensor) -> tuple[Cells, Ints, Any, Any]:
         cells = _bracket_cells(result)
@@ -192,14 +216,14 @@ def _bracket_cells(result: Tensor) -> Cells:
 
 
 def unary_chains(parts: Parts) -> Iterator[tuple[Cell, tuple[int, ...]]]:
-    """Each span of the parts, which are in order, with its known labels, outermost first."""
+    """Yield each span of the parts with its known labels, outermost first. The parts must be in order."""
     rows = parts[["row", "first", "second", "label"]].tolist()
     for cell, chain in itertools.groupby(rows, key=lambda row: row[:3]):
         yield cell, tuple(row[3] for row in chain if row[3])
 
 
 def uncrossed(parts: Parts, batch: SentenceBatch) -> Bools:
-    """[B, T + 1, T + 1]: the span crosses none of the parts. A tree of such spans holds them all."""
+    """Tell for each span [B, T + 1, T + 1] whether it crosses none of the parts."""
     sizes = parts["second"] - parts["first"] - 1
     inside = numpy.repeat(parts["row"], sizes), covered(parts["first"] + 1, parts["second"])
     last_end = numpy.full((len(batch.lengths), batch.size + 1), batch.size)

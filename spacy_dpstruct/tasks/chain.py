@@ -19,18 +19,21 @@ from ..structures import LinearChain
 from . import biluo
 from .chain_spans import likely_spans
 from .chunks import Chunks
+from .distillation import MIN_MARGINAL, Distillation
 from .independent_tags import IndependentTags
 from .labels import Labels
 from .lattice import pair_marginals
-from .sequence import OUTSIDE, SequenceTask, expected_sequence_score
+from .losses import mbr_decode
+from .sequence import OUTSIDE, entity_rate_loss, expected_sequence_score
 from .settings import Settings
 from .tag_pairs import TagPairs, tag_pairs
-from .task import MIN_MARGINAL, ScoredBatch
+from .task import ScoredBatch, Task
+from .thresholds import Thresholding
 
 Scored = ScoredBatch[SequenceScores]
 
 
-class ChainTask(SequenceTask):
+class ChainTask(Task[SequenceScores], Thresholding[SequenceScores], Distillation[SequenceScores]):
     """A tag for each word, from emissions [B, T, C]. For spans, only legal BILUO sequences count."""
 
     losses = ("likelihood", "margin", "local")
@@ -48,9 +51,6 @@ class ChainTask(SequenceTask):
     def outputs(self) -> int:
         return len(self.tags)
 
-    def cells(self, length: int) -> int:
-        return length * self.outputs
-
     def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
         if self.target.name != "sents":
             return super().sentence_starts(words, constraints)
@@ -67,13 +67,13 @@ class ChainTask(SequenceTask):
         return LinearChain(emissions, transitions, batch.lengths_tensor, start=start, end=end)
 
     def _pairs(self, scores: SequenceScores) -> TagPairs | None:
-        """The chain's states, unless they are the tags themselves."""
+        """Return the states of a second-order chain, or None if the states are the tags themselves."""
         if scores.transitions is None or scores.transitions.ndim != 3:
             return None
         return tag_pairs(self.outputs, len(self.labels) if self.target.spans else None)
 
     def _legal(self, scores: SequenceScores) -> SequenceScores:
-        """First-order scores, with -inf for the steps that BILUO forbids."""
+        """Return first-order scores with -inf for the steps that BILUO forbids."""
         if not self.target.spans:
             return scores
         penalties = biluo.penalties(len(self.labels), scores.potentials.device)
@@ -96,7 +96,7 @@ class ChainTask(SequenceTask):
         return (tags == (numpy.arange(self.outputs) if pairs is None else pairs.tags)) | (tags < 0)
 
     def _known_tags(self, constraints: Constraints) -> Ints:
-        """[B, T]; -1 where the tag is open."""
+        """Return the tag [B, T] that the constraints give each word, or -1 where they leave it open."""
         parts = constraints.parts
         tags = numpy.where(constraints.complete & self.target.spans, 0, -1)
         labels = self.labels.numbers(parts["label"])
@@ -108,7 +108,11 @@ class ChainTask(SequenceTask):
             tags[parts["row"], parts["first"]] = labels
         return tags
 
-    def part_marginals(self, scored: Scored) -> Tensor:
+    def decode_min_risk(self, scored: Scored) -> Tensor:
+        return mbr_decode(scored.structure, self._tag_marginals(scored))
+
+    def _tag_marginals(self, scored: Scored) -> Tensor:
+        """Return, for each state of the chain, the marginal of the state's tag."""
         pairs = self._pairs(scored.scores)
         return scored.marginals if pairs is None else pairs.pooled(scored.marginals)
 
@@ -122,7 +126,7 @@ class ChainTask(SequenceTask):
             seconds, labels = firsts, tags[rows, firsts]
         confidence: Any = numpy.nan
         if self.settings.confidence and len(firsts):
-            confidence = scored.batch.pick(self.part_marginals(scored), rows, firsts, states[rows, firsts])
+            confidence = scored.batch.pick(self._tag_marginals(scored), rows, firsts, states[rows, firsts])
             if self.target.spans and (wide := seconds - firsts > 1).any():
                 runs = rows[wide], firsts[wide], seconds[wide]
                 confidence[wide] = self._run_marginals(scored, result, confidence[wide], *runs)
@@ -156,6 +160,15 @@ class ChainTask(SequenceTask):
         )
 
     def loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor:
+        terms = [self._tag_loss(scores, batch, gold)]
+        if (rate := self.settings.entity_rate) is not None:
+            in_entity = (torch.arange(self.outputs, device=batch.device) > 0).float()
+            terms.append(entity_rate_loss(self.structure, scores, batch, in_entity, rate))
+        if len(gold.wrong):
+            terms.append(self._wrong_span_loss(scores, batch, gold))
+        return torch.cat(terms)
+
+    def _tag_loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor:
         tags = numpy.where(batch.mask, self._known_tags(gold), -1)
         if self.settings.loss == "local":
             return cross_entropy(
@@ -166,17 +179,8 @@ class ChainTask(SequenceTask):
             return -self.structure(scores, batch).log_prob(batch.tensor(tags))
         return super().loss(scores, batch, gold)
 
-    def entity_words(self, scores: SequenceScores) -> Tensor:
-        return (torch.arange(self.outputs, device=scores.potentials.device) > 0).float()
-
-    def auxiliary_loss(
-        self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints
-    ) -> Tensor | float:
-        loss = super().auxiliary_loss(scores, batch, gold)
-        return loss + self._wrong_span_loss(scores, batch, gold) if len(gold.wrong) else loss
-
     def _wrong_span_loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor:
-        """-log(1 - p) for each wrong span's probability p given the gold. No tag mask forbids one span."""
+        """Return -log(1 - p) for each wrong span's probability p, since no mask of tags forbids one span."""
         # One copy of its sentence for each span, in float64, because 1 - p is tiny when the model is sure.
         rows, wrong = gold.wrong["row"].copy(), gold.wrong.copy()
         wrong["row"] = numpy.arange(len(wrong))
@@ -194,11 +198,12 @@ class ChainTask(SequenceTask):
         with_span, either = (
             chain.restrict(batch.tensor(mask)).log_partition() for mask in (allowed & span, allowed)
         )
-        return -torch.log(-torch.expm1((with_span - either).clamp(max=-1e-12))).sum().float()
+        return -torch.log(-torch.expm1((with_span - either).clamp(max=-1e-12))).float()
 
     def tagged_sentences(
         self, batch: SentenceBatch, gold: Constraints
     ) -> Iterator[tuple[list[str], list[int]]]:
+        """Yield each row's words and known tags, for a model that learns by counting."""
         sentences = split_rows(batch.column("word"), batch.lengths)
         for words, tags in zip(sentences, self._known_tags(gold), strict=True):
             yield words.tolist(), tags[: len(words)].tolist()

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy
 
-from ..annotations.constraints import Constraints
+from ..annotations.constraints import Constraints, Note
 from ..annotations.parts import PART, Parts
+from ..annotations.targets import Target
 from ..annotations.words import Words
 from ..models.batch import SentenceBatch
 from ..models.rows import Bools, Ints, cut_evenly, ranges
+from .frames import Frames
 
 _SMALL_BATCH = 2**15  # below this many cells, padding costs less than another call
 
@@ -42,15 +44,20 @@ class Chunks:
     def crossed_by(self, starts: Ints, ends: Ints) -> Bools:
         return self.of_word[starts] != self.of_word[ends - 1]
 
+    def drop_crossing(self, constraints: Constraints, target: Target, *, spans: bool) -> None:
+        """Drop the parts that reach from one chunk into another. `spans` is as in `Constraints.drop`."""
+        crossing = self.crossed_by(*target.extent(constraints.parts))
+        constraints.drop(crossing, Note.CROSSES_SENTENCE, spans=spans)
+
     def constrained_by(self, constraints: Constraints) -> Ints:
-        """The chunks about which anything is known."""
+        """Return the chunks about which anything is known."""
         words = [constraints.parts["first"], constraints.wrong["first"], constraints.complete.nonzero()[0]]
         return numpy.unique(self.of_word[numpy.concatenate(words)])
 
     def batches(
         self, chosen: Ints, cells: Callable[[int], int], max_cells: int, *, tight: bool
     ) -> Iterator[Ints]:
-        """Groups of chunks of like length. `tight` also ends a large group where the lengths have halved."""
+        """Yield groups of chunks of like length. `tight` also ends a large group where lengths halve."""
         order = chosen[numpy.argsort(-self.lengths[chosen], kind="stable")]
         negated = -self.lengths[order]
         done = 0
@@ -67,7 +74,7 @@ class Chunks:
         return ranges(self.starts[chosen], self.lengths[chosen])
 
     def constraints_in(self, constraints: Constraints, chosen: Ints, batch: SentenceBatch) -> Constraints:
-        """The constraints on the chosen chunks, by row of their batch."""
+        """Return the constraints on the chosen chunks, by row of their batch."""
 
         def padded(flags: Bools) -> Bools:
             rows = batch.mask
@@ -79,7 +86,7 @@ class Chunks:
         return Constraints(parts, padded(constraints.complete), wrong, boundaries=boundaries)
 
     def into_rows(self, parts: Parts, chosen: Ints) -> Parts:
-        """The parts that lie in the chosen chunks, each with its row and counted from that row's start."""
+        """Return the parts that lie in the chosen chunks, each with its row and counted from its start."""
         if not len(parts):
             return parts
         row_of = numpy.full(len(self), -1)
@@ -107,7 +114,13 @@ class ChunkedDocs(NamedTuple):
     chunks: Chunks
     constraints: Constraints  # as far as the model can express them
     presets: Parts  # annotations to keep exactly
-    predicates: tuple[Ints, Ints] | None = None  # for roles: where each chunk's starts and ends, within it
+    frames: Frames | None = None  # for roles, whose chunks and constraints lie over its copies of the words
+
+    def word_numbers(self, chosen: Ints) -> Ints:
+        """Return the words of the chosen chunks, chunk after chunk."""
+        positions = self.chunks.words(chosen)
+        return positions if self.frames is None else self.frames.source[positions]
 
     def tokens(self, chosen: Ints) -> Ints:
-        return self.words.tokens[self.chunks.words(chosen)]
+        """Return the tokens of the chosen chunks, chunk after chunk, without whitespace."""
+        return self.words.tokens[self.word_numbers(chosen)]

@@ -6,22 +6,25 @@ from torch import Tensor
 from ..annotations.constraints import Constraints, Note
 from ..annotations.marginals import SoftLabels, make_soft_labels
 from ..annotations.parts import Parts, make_parts
+from ..annotations.sentences import fill_starts
 from ..annotations.targets import Target
+from ..annotations.words import Words
 from ..models.batch import PairScores, SentenceBatch
 from ..models.rows import Bools, Ints
 from .brackets import uncrossed
 from .chunks import Chunks
+from .distillation import MIN_MARGINAL, Distillation, sum_by_row
 from .labels import Labels
 from .nested_spans import NestedSpans
-from .parsing import Cells, ParsingTask
+from .parsing import Cells, chart_cells
 from .settings import Settings
-from .task import MIN_MARGINAL, ScoredBatch, sum_by_row
-from .thresholds import best_nested
+from .task import ScoredBatch, Task
+from .thresholds import Thresholding, best_nested
 
 Scored = ScoredBatch[PairScores]
 
 
-class NestedSpanTask(ParsingTask[PairScores]):
+class NestedSpanTask(Task[PairScores], Thresholding[PairScores], Distillation[PairScores]):
     """Any labelled spans that do not cross. A span's score for a label is its bracket's plus its label's.
 
     Only spans of up to `max_width` words are scored.
@@ -40,12 +43,13 @@ class NestedSpanTask(ParsingTask[PairScores]):
 
     def cells(self, length: int) -> int:
         # The labeller's hidden layer, for each span, outweighs the chart.
-        return super().cells(length) + 8 * length * min(length, self.max_width)
+        return chart_cells(length) + 8 * length * min(length, self.max_width)
+
+    def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
+        return fill_starts(words, self.target.extent(constraints.parts))
 
     def drop_unrepresentable(self, constraints: Constraints, chunks: Chunks, *, is_gold: bool) -> None:
-        constraints.drop(
-            chunks.crossed_by(*self.target.extent(constraints.parts)), Note.CROSSES_SENTENCE, spans=False
-        )
+        chunks.drop_crossing(constraints, self.target, spans=False)
         constraints.drop(_crossing(constraints.parts), Note.CROSSING)
         constraints.wrong = constraints.wrong[self._is_expressible(constraints.wrong)]
         if is_gold:  # a preset stays, since no predicted span may cross it
@@ -91,9 +95,6 @@ class NestedSpanTask(ParsingTask[PairScores]):
         return NestedSpans(
             batch, cells, _span_scores(scores, batch, cells), optional & ~required, required, may_be_null
         )
-
-    def decode(self, scored: Scored) -> Tensor:
-        return scored.structure.argmax()
 
     def parts(self, scored: Scored, result: Tensor) -> Parts:
         structure, brackets = _nested(scored), result.cpu().numpy()
@@ -159,7 +160,7 @@ def _nested(scored: Scored) -> NestedSpans:
 
 
 def _span_scores(scores: PairScores, batch: SentenceBatch, cells: Cells) -> Tensor:
-    """[N, L]"""
+    """Return the score [N, L] of each of N spans with each label."""
     return scores.potentials[tuple(batch.tensor(numpy.stack(cells)))][:, None] + scores.labels(*cells)
 
 
@@ -168,13 +169,13 @@ def _cells(parts: Parts) -> Cells:
 
 
 def _numbers(cells: Cells, wanted: Cells, batch: SentenceBatch) -> Ints:
-    """Where the wanted cells are among those, which are in order."""
+    """Return the index of each wanted cell in `cells`, which must be in order."""
     shape = len(batch.lengths), batch.size + 1, batch.size + 1
     return numpy.ravel_multi_index(cells, shape).searchsorted(numpy.ravel_multi_index(wanted, shape))
 
 
 def _crossing(parts: Parts) -> Bools:
-    """Which of the spans, in order, cross another."""
+    """Tell which spans cross another. They must be in order."""
     crossing = numpy.zeros(len(parts), dtype=bool)
     around: list[tuple[int, int]] = []  # the earlier spans that are still open, with their ends
     for index, (start, end) in enumerate(parts[["first", "second"]].tolist()):

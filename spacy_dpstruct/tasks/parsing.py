@@ -6,41 +6,32 @@ import numpy
 from numpy.typing import NDArray
 from torch import Tensor, inf
 
-from ..annotations.constraints import Constraints
 from ..annotations.marginals import SoftLabels, make_soft_labels
-from ..annotations.sentences import fill_starts, read_starts
-from ..annotations.words import Words
 from ..models.batch import PairScores, SentenceBatch
 from ..models.rows import Bools, Ints
 from .chunks import ChunkedDocs
-from .task import MIN_MARGINAL, S, Task
+from .distillation import MIN_MARGINAL
 
 Cells = tuple[Ints, Ints, Ints]  # the row, and the two indices of each pair
 
 
-class ParsingTask(Task[S]):
-    """A task whose analysis is a tree over a sentence, with a score for each pair of positions."""
+def chart_cells(length: int) -> int:
+    """Return the memory that a sentence takes with a score for each pair of positions, counted in scores."""
+    # The vectors for each word outweigh the chart of a short sentence.
+    return (length + 1) * max(length + 1, 64)
 
-    def cells(self, length: int) -> int:
-        # The scorer's vectors for each word outweigh the chart of a short sentence.
-        return (length + 1) * max(length + 1, 64)
 
-    def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
-        flags = read_starts(words)
-        if numpy.count_nonzero(flags) == len(flags):
-            return flags == 1
-        return fill_starts(words, flags, self.target.extent(constraints.parts))
-
-    def warn_of_cuts(self, docs: ChunkedDocs, sentences: list[tuple[int, int]], component: str) -> None:
-        if not sentences:
-            return
-        start, end = sentences[0]
-        others = f", and {len(sentences) - 1} more" if len(sentences) > 1 else ""
-        warnings.warn(
-            f"{component!r} parses a sentence of {end - start} words in pieces under one root, because its "
-            f"max_length is {self.settings.max_length}: {docs.words.quote(start, end)}{others}",
-            stacklevel=2,
-        )
+def warn_of_cuts(chunked: ChunkedDocs, sentences: list[tuple[int, int]], component: str, limit: int) -> None:
+    """Warn that these ranges of words were parsed in pieces, because they have more than `limit` words."""
+    if not sentences:
+        return
+    start, end = sentences[0]
+    others = f", and {len(sentences) - 1} more" if len(sentences) > 1 else ""
+    warnings.warn(
+        f"{component!r} parses a sentence of {end - start} words in pieces under one root, because its "
+        f"max_length is {limit}: {chunked.words.quote(start, end)}{others}",
+        stacklevel=2,
+    )
 
 
 def with_labels(scores: PairScores, batch: SentenceBatch, cells: Cells, allowed: Bools) -> PairScores:
@@ -56,7 +47,7 @@ def marginals_at(marginals: Tensor, batch: SentenceBatch, cells: Cells) -> numpy
 
 
 def labelled_marginals(scores: PairScores, marginals: Tensor, keys: NDArray[numpy.uint64]) -> SoftLabels:
-    """Each pair of `marginals` [B, T + 1, T + 1] with each of its likely labels, by those indices."""
+    """Make a soft label for each possible pair in `marginals` [B, T + 1, T + 1] and each likely label."""
     of_pairs = marginals.cpu().numpy()
     rows, firsts, seconds = (of_pairs > 0).nonzero()
     of_labels = scores.labels(rows, firsts, seconds).softmax(1).cpu().numpy()
@@ -69,7 +60,7 @@ def labelled_marginals(scores: PairScores, marginals: Tensor, keys: NDArray[nump
 
 
 def labelled_scores(scores: PairScores, batch: SentenceBatch, cells: Cells, labels: Ints) -> Tensor:
-    """Each cell's score plus the log-probability of its label. A label of -1 adds nothing."""
+    """Return each cell's score plus the log-probability of its label. A label of -1 adds nothing."""
     log_probs = (
         scores.labels(*cells).log_softmax(1).gather(1, batch.tensor(labels.clip(min=0))[:, None])[:, 0]
     )

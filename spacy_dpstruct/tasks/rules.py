@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy
+import torch
 from torch import Tensor
 
 from ..annotations.constraints import Constraints
@@ -17,7 +18,7 @@ from ..structures._rule_tree import RuleTree
 from .brackets import LINK, ConstituencyTask, bracket_trees, unary_chains
 from .grammar import Grammar, rules_of
 from .labels import Labels
-from .losses import likelihood_loss
+from .losses import LOSSES, likelihood_loss, mbr_decode
 from .parsing import Cells
 from .settings import Settings
 from .task import ScoredBatch
@@ -36,7 +37,7 @@ class RuleTask(ConstituencyTask[RuleScores]):
         self._grammar = Grammar(rules, labels.names)
 
     def rules_in(self, words: Words) -> Iterator[tuple[str, ...]]:
-        """The rules of the complete gold trees."""
+        """Yield the rules of the complete gold trees."""
         gold, names = self.target.read(words), self.labels.vocab.strings
         edges = [*numpy.flatnonzero(self.sentence_starts(words, gold)).tolist(), len(words)]
         trees = numpy.split(gold.parts, gold.parts["first"].searchsorted(edges[1:]))
@@ -60,26 +61,21 @@ class RuleTask(ConstituencyTask[RuleScores]):
     def constrain(self, scores: RuleScores, batch: SentenceBatch, constraints: Constraints) -> RuleTree:
         return self._trees(scores, batch, self._agreeing(_likely_spans(scores, batch), batch, constraints))
 
-    def free_and_constrained(
-        self, scores: RuleScores, batch: SentenceBatch, gold: Constraints
-    ) -> tuple[RuleTree, RuleTree]:
-        """The gold's spans are never pruned from its rivals, or the loss would have no floor."""
+    def loss(self, scores: RuleScores, batch: SentenceBatch, gold: Constraints) -> Tensor:
         likely = _likely_spans(scores, batch)
         agreeing = self._agreeing(likely, batch, gold)
+        # The gold's spans are never pruned from its rivals, or the loss would have no floor.
         rivals = self._trees(scores, batch, (likely | agreeing.any(3))[..., None])
-        return rivals, self._trees(scores, batch, agreeing)
-
-    def auxiliary_loss(self, scores: RuleScores, batch: SentenceBatch, gold: Constraints) -> Tensor | float:
-        """That of the coarse model, which prunes."""
+        terms = LOSSES[self.settings.loss](rivals, self._trees(scores, batch, agreeing))
         if scores.brackets is None:
-            return 0.0
-        coarse = bracket_trees(scores.brackets, batch)
+            return terms
+        coarse = bracket_trees(scores.brackets, batch)  # the model that prunes
         allowed = numpy.stack(self.allowed(batch, gold)[:2], -1)
-        losses = likelihood_loss(coarse, coarse.restrict(batch.tensor(allowed)))
-        return losses.where(losses != numpy.inf, 0.0).sum()
+        of_coarse = likelihood_loss(coarse, coarse.restrict(batch.tensor(allowed)))
+        return torch.cat([terms, of_coarse.where(of_coarse != torch.inf, 0.0)])
 
     def _trees(self, scores: RuleScores, batch: SentenceBatch, allowed: Bools) -> RuleTree:
-        """allowed: [B, T + 1, T + 1, symbols or 1]"""
+        """Return the distribution over derivations with `allowed` spans [B, T + 1, T + 1, symbols or 1]."""
         allowed = numpy.broadcast_to(allowed, scores.potentials.shape).copy()
         words = numpy.arange(batch.size)
         allowed[:, words, words + 1] &= self._grammar.may_be_leaf
@@ -90,7 +86,7 @@ class RuleTask(ConstituencyTask[RuleScores]):
         return tree.restrict(batch.tensor(allowed))
 
     def _agreeing(self, likely: Bools, batch: SentenceBatch, constraints: Constraints) -> Bools:
-        """The symbols that each span may have. An annotated sentence is not pruned."""
+        """Return the symbols that each span may have. An annotated sentence is not pruned."""
         null, bracket, cells, chains = self.allowed(batch, constraints)
         allowed = null[..., None].repeat(self.outputs, 3)
         allowed[..., : len(self.labels)] = bracket[..., None]
@@ -99,10 +95,8 @@ class RuleTask(ConstituencyTask[RuleScores]):
         allowed[is_bare] &= likely[is_bare][..., None]
         return allowed
 
-    def part_marginals(self, scored: ScoredBatch[RuleScores]) -> Tensor:
-        marginals = scored.marginals.clone()
-        marginals[..., len(self.labels) :] = 0.5  # these write nothing, and so neither gain nor lose
-        return marginals
+    def decode_min_risk(self, scored: ScoredBatch[RuleScores]) -> Tensor:
+        return mbr_decode(scored.structure, scored.marginals, slice(len(self.labels)))
 
     def brackets(self, scored: ScoredBatch[RuleScores], result: Tensor) -> tuple[Cells, Ints, Any, Any]:
         spans = result.cpu().numpy()
@@ -116,7 +110,10 @@ class RuleTask(ConstituencyTask[RuleScores]):
 
 
 def _likely_spans(scores: RuleScores, batch: SentenceBatch) -> Bools:
-    """[B, T + 1, T + 1]. The coarse model binarises as the grammar does, so its null spans count too."""
+    """Tell which spans [B, T + 1, T + 1] survive pruning.
+
+    The coarse model binarises as the grammar does, so its null spans count too.
+    """
     if scores.brackets is None:
         return numpy.ones(scores.potentials.shape[:3], dtype=bool)
     marginals = bracket_trees(scores.brackets.detach(), batch).marginals().sum(3)

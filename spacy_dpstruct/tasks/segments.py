@@ -9,31 +9,32 @@ from ..annotations.constraints import Constraints, Note
 from ..annotations.marginals import SoftLabels
 from ..annotations.parts import Parts, covered, make_parts
 from ..annotations.targets import Target
-from ..annotations.words import Words
 from ..models.batch import SentenceBatch, SequenceScores
 from ..models.rows import Bools, Ints
 from ..structures import SemiMarkov
 from .chunks import Chunks
+from .distillation import MIN_MARGINAL, Distillation
 from .labels import Labels
 from .lattice import pair_marginals
-from .sequence import OUTSIDE, SequenceTask, expected_sequence_score
+from .losses import mbr_decode
+from .sequence import OUTSIDE, entity_rate_loss, expected_sequence_score
 from .settings import Settings
-from .task import MIN_MARGINAL, ScoredBatch
+from .task import ScoredBatch, Task
+from .thresholds import Thresholding
 
 
-class SegmentTask(SequenceTask):
+class SegmentTask(Task[SequenceScores], Thresholding[SequenceScores], Distillation[SequenceScores]):
     """Spans that do not overlap, from scores [B, T, W, C] by start, width and label.
 
     Label 0 is "outside", and such segments are one word wide.
     """
 
-    has_null_label = True
+    _first_label = 1  # the output of the first label, which comes after that of "outside"
     marginals_kind: str | None = "segments"
 
     def __init__(self, target: Target, labels: Labels, settings: Settings, max_width: int | None) -> None:
         super().__init__(target, labels, settings)
         self.max_width = max_width
-        self._first_label = int(self.has_null_label)
         self._names = Labels(labels.vocab, [OUTSIDE, *labels.names])
 
     @property
@@ -47,14 +48,17 @@ class SegmentTask(SequenceTask):
         # The scorer's hidden layer outweighs a few labels.
         return length * min(length, self.max_width or 1) * max(self.outputs, 8)
 
-    def drop_too_wide(self, constraints: Constraints) -> None:
-        limit = self.max_width or numpy.inf
+    def drop_unrepresentable(self, constraints: Constraints, chunks: Chunks, *, is_gold: bool) -> None:
+        given, limit = constraints.parts, self.max_width or numpy.inf
         constraints.drop(_widths(constraints.parts) > limit, Note.TOO_WIDE)
         constraints.wrong = constraints.wrong[_widths(constraints.wrong) <= limit]
+        super().drop_unrepresentable(constraints, chunks, is_gold=is_gold)
+        if not is_gold:  # a preset that is too wide is decoded as "outside" too
+            constraints.complete[covered(given["first"], given["second"])] = True
 
     def structure(self, scores: SequenceScores, batch: SentenceBatch) -> SemiMarkov:
         segments, transitions, start, end = scores
-        if self.has_null_label:
+        if self._first_label:
             penalty = segments.new_zeros(segments.shape[2:])
             penalty[1:, 0] = -torch.inf
             segments = segments + penalty
@@ -69,11 +73,11 @@ class SegmentTask(SequenceTask):
         allowed = numpy.repeat(~numpy.logical_or.accumulate(touched, axis=2)[..., None], outputs, axis=3)
         allowed[:, :, 0, 0] = True
         allowed[parts["row"].repeat(_widths(parts)), covered(parts["first"], parts["second"]), 0, 0] = False
-        allowed[self.cells_of(constraints.wrong)] = False
-        allowed[self.cells_of(parts)] = True
+        allowed[self._cells_of(constraints.wrong)] = False
+        allowed[self._cells_of(parts)] = True
         return self.structure(scores, batch).restrict(batch.tensor(allowed))
 
-    def cells_of(self, parts: Parts) -> tuple[Ints, Ints, Ints, Ints]:
+    def _cells_of(self, parts: Parts) -> tuple[Ints, Ints, Ints, Ints]:
         labels = self.labels.numbers(parts["label"]) + self._first_label
         return parts["row"], parts["first"], _widths(parts) - 1, labels
 
@@ -103,12 +107,16 @@ class SegmentTask(SequenceTask):
             unlabelled_confidence=marginals[cells[:3]].sum(1).clip(max=1.0),
         )
 
-    def entity_words(self, scores: SequenceScores) -> Tensor:
-        width, outputs = scores.potentials.shape[2:]
-        device = scores.potentials.device
-        return torch.arange(1.0, width + 1, device=device)[:, None] * (
-            torch.arange(outputs, device=device) > 0
-        )
+    def decode_min_risk(self, scored: ScoredBatch[SequenceScores]) -> Tensor:
+        return mbr_decode(scored.structure, scored.marginals, slice(self._first_label, None))
+
+    def loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor:
+        terms = super().loss(scores, batch, gold)
+        if (rate := self.settings.entity_rate) is None:
+            return terms
+        widths = torch.arange(1.0, scores.potentials.shape[2] + 1, device=batch.device)
+        in_entity = widths[:, None] * (torch.arange(self.outputs, device=batch.device) > 0)
+        return torch.cat([terms, entity_rate_loss(self.structure, scores, batch, in_entity, rate)])
 
     def soft_labels(self, scored: ScoredBatch[SequenceScores], result: Tensor) -> SoftLabels | None:
         kept, best = (scored.marginals >= MIN_MARGINAL).cpu().numpy(), result.cpu().numpy()
@@ -139,11 +147,8 @@ class WordTask(SegmentTask):
     Its constraints have `boundaries`, and each of their parts is a run of characters that no boundary cuts.
     """
 
-    has_null_label = False
+    _first_label = 0
     marginals_kind = None
-
-    def widest_in(self, words: Words, gold: Constraints) -> int:
-        return int(words.of_words("LENGTH").max(initial=0))
 
     def drop_unrepresentable(self, constraints: Constraints, chunks: Chunks, *, is_gold: bool) -> None:
         if is_gold:
@@ -152,15 +157,14 @@ class WordTask(SegmentTask):
         constraints.drop(
             _widths(constraints.parts) > (self.max_width or numpy.inf), Note.TOO_WIDE, spans=False
         )
-        crossing = chunks.crossed_by(*self.target.extent(constraints.parts))
-        constraints.drop(crossing, Note.CROSSES_SENTENCE, spans=False)
+        chunks.drop_crossing(constraints, self.target, spans=False)
 
     def constrain(self, scores: SequenceScores, batch: SentenceBatch, constraints: Constraints) -> SemiMarkov:
         width, parts, boundaries = scores.potentials.shape[2], constraints.parts, constraints.boundaries
         assert boundaries is not None
 
         def ahead(flags: Bools) -> Bools:
-            """[B, T, W]: the flag of the token after each segment."""
+            """Return the flag of the token after each segment, as [B, T, W]."""
             return sliding_window_view(numpy.pad(flags[:, 1:], [(0, 0), (0, width)]), width, axis=1)
 
         glued = numpy.zeros_like(boundaries)
@@ -168,7 +172,7 @@ class WordTask(SegmentTask):
         allowed = ~glued[..., None] & ~ahead(glued)
         allowed[..., 1:] &= ~numpy.logical_or.accumulate(ahead(boundaries), axis=2)[..., :-1]
         allowed = allowed[..., None].repeat(len(self.labels), axis=3)
-        *cells, labels = self.cells_of(parts[self.labels.numbers(parts["label"]) >= 0])
+        *cells, labels = self._cells_of(parts[self.labels.numbers(parts["label"]) >= 0])
         allowed[tuple(cells)] &= labels[:, None] == numpy.arange(len(self.labels))
         return self.structure(scores, batch).restrict(batch.tensor(allowed))
 

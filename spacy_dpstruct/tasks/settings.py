@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 @dataclass
 class Settings:
-    """The settings of docs/components.md. They come from the config alone, so loading can change them."""
+    """The settings of docs/components.md, with their defaults.
 
-    overwrite: bool
-    confidence: bool
-    temperature: float
-    max_length: int
-    max_cells: int
+    They come from the config alone, so `spacy.load` can change them.
+    """
+
+    overwrite: bool = False
+    confidence: bool = True
+    temperature: float = 1.0
+    max_length: int = 10_000
+    max_cells: int = 2**20
     incorrect_spans_key: str | None = None
     entity_rate: float | None = None
     loss: str = "likelihood"
@@ -21,7 +24,7 @@ class Settings:
     threshold: float | None = None
 
     def width_limit(self, widest: int) -> int:
-        """The widest span to predict, given the widest in the training data; 0 if that has none."""
+        """Return the widest span to predict. widest: the widest in the training data, or 0 for none."""
         return self.max_width or widest or 8
 
     def __post_init__(self) -> None:

@@ -2,16 +2,15 @@
 
 import abc
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
-import torch
+import numpy
 from torch import Tensor
 
 from ..annotations.constraints import Constraints, Note
-from ..annotations.marginals import SoftLabels
-from ..annotations.parts import Parts, in_order
+from ..annotations.parts import Parts, covered, in_order
+from ..annotations.sentences import read_starts
 from ..annotations.targets import Target
 from ..annotations.words import Words
 from ..models.batch import SentenceBatch
@@ -19,14 +18,12 @@ from ..models.rows import Bools, Ints
 from ..structures._structure import Structure
 from .chunks import ChunkedDocs, Chunks
 from .labels import Labels
-from .losses import likelihood_loss, margin_loss, mbr_decode
+from .losses import LOSSES, mbr_decode
 from .settings import Settings
-
-MIN_MARGINAL = 0.01  # a teacher saves no part that is less likely
 
 
 class Scores(Protocol):
-    """What a scorer returns for a `SentenceBatch`."""
+    """What a `PartScorer` returns for a `SentenceBatch`."""
 
     @property
     def potentials(self) -> Tensor: ...
@@ -48,20 +45,20 @@ class ScoredBatch(Generic[S]):
 
     @functools.cached_property
     def marginals(self) -> Tensor:
-        """In the shape of the structure's first argument."""
+        """The probability of each part, in the shape of the structure's first argument."""
         return self.structure.marginals()
 
 
 class Task(abc.ABC, Generic[S]):
     """Which structure a component predicts, and how scores, constraints and results map to it.
 
-    A new task writes the six abstract methods. The others have defaults that suit most.
-    A task holds no weights and never changes: its component makes a new one when the labels do.
+    A new task writes the four abstract methods. The others suit tags and flat spans as they are. A task may
+    also inherit `Thresholding` and `Distillation`, whose methods it then has to write.
+    A task holds no weights and never changes: its component makes a new one when the labels change.
     """
 
-    losses: ClassVar[tuple[str, ...]] = ("likelihood", "margin")
-    has_null_label: ClassVar[bool] = False  # label 0 of the structure stands for no part
-    marginals_kind: str | None = None  # a student learns from the marginals of a teacher of the same kind
+    losses: ClassVar[tuple[str, ...]] = tuple(LOSSES)  # the values that the setting `loss` may have
+    marginals_kind: str | None = None  # see `Distillation`
 
     def __init__(self, target: Target, labels: Labels, settings: Settings) -> None:
         self.target, self.labels, self.settings = target, labels, settings
@@ -69,129 +66,88 @@ class Task(abc.ABC, Generic[S]):
     @property
     @abc.abstractmethod
     def outputs(self) -> int:
-        """How many scores the scorer gives a part. A new label's scores come last."""
-
-    @abc.abstractmethod
-    def cells(self, length: int) -> int:
-        """The number of scores that a sentence takes, by which batches are bounded."""
-
-    @abc.abstractmethod
-    def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
-        """[words]: an independent analysis starts here."""
+        """The number of scores that the model gives each part. A new label's scores must come last."""
 
     @abc.abstractmethod
     def structure(self, scores: S, batch: SentenceBatch) -> Structure:
-        """The distribution over all legal analyses."""
+        """Return the distribution over all legal analyses of each row."""
 
     @abc.abstractmethod
     def constrain(self, scores: S, batch: SentenceBatch, constraints: Constraints) -> Structure:
-        """The same, with only the analyses that agree with the constraints."""
+        """Return the distribution over the legal analyses that agree with the constraints."""
 
     @abc.abstractmethod
     def parts(self, scored: ScoredBatch[S], result: Tensor) -> Parts:
-        """The parts of one analysis for each row, with their confidences if the settings ask for them."""
+        """Turn one analysis of each row into parts, with confidences if the settings ask for them."""
 
-    # Labels and constraints
+    # Reading Docs
+
+    def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
+        """Tell for each word whether an independent analysis starts there."""
+        return read_starts(words) == 1
 
     def labels_in(self, gold: Constraints) -> set[str]:
+        """Return the labels that a component needs in order to learn this gold."""
         return {self.labels.vocab.strings[key] for key in set(gold.parts["label"].tolist()) if key}
 
-    def widest_in(self, words: Words, gold: Constraints) -> int:
-        return int((gold.parts["second"] - gold.parts["first"]).max(initial=0))
+    def drop_unrepresentable(self, constraints: Constraints, chunks: Chunks, *, is_gold: bool) -> None:
+        """Remove from the constraints whatever the structure cannot express."""
+        given, spans = constraints.parts, self.target.spans
+        chunks.drop_crossing(constraints, self.target, spans=spans)
+        constraints.drop(self.labels.numbers(constraints.parts["label"]) < 0, Note.NEW_LABEL, spans=spans)
+        constraints.wrong = constraints.wrong[self.labels.numbers(constraints.wrong["label"]) >= 0]
+        if spans:
+            constraints.drop(_overlapped(constraints.parts), Note.OVERLAP)
+        # A preset span that the model cannot express is decoded as "outside", and put back afterwards.
+        settled = constraints.parts if is_gold else given
+        constraints.complete[covered(settled["first"], settled["second"])] = True
+
+    # Sizes
 
     def sizes(self, widest: int) -> dict[str, int]:
-        """The sizes with which to build the scorer, given the widest span in the training data."""
+        """Return the sizes with which to build the `PartScorer`, given the widest span in the corpus."""
         return {"outputs": self.outputs}
 
-    def drop_unrepresentable(self, constraints: Constraints, chunks: Chunks, *, is_gold: bool) -> None:
-        """Drop or adapt the parts that the structure cannot express."""
-        crossing = chunks.crossed_by(*self.target.extent(constraints.parts))
-        constraints.drop(crossing, Note.CROSSES_SENTENCE, spans=self.target.spans)
+    def cells(self, length: int) -> int:
+        """Return the number of scores that a sentence takes. The setting `max_cells` bounds their sum."""
+        return length * self.outputs
 
-    # Training
+    # Training and prediction
 
     def loss(self, scores: S, batch: SentenceBatch, gold: Constraints) -> Tensor:
-        """[B]; infinite where the gold is impossible."""
-        loss = margin_loss if self.settings.loss == "margin" else likelihood_loss
-        return loss(*self.free_and_constrained(scores, batch, gold))
+        """Return the terms of the batch's loss: one for each row, and then any others.
 
-    def free_and_constrained(
-        self, scores: S, batch: SentenceBatch, gold: Constraints
-    ) -> tuple[Structure, Structure]:
-        return self.structure(scores, batch), self.constrain(scores, batch, gold)
-
-    def auxiliary_loss(self, scores: S, batch: SentenceBatch, gold: Constraints) -> Tensor | float:
-        """A further loss of the whole batch."""
-        return 0.0
-
-    def tagged_sentences(
-        self, batch: SentenceBatch, gold: Constraints
-    ) -> Iterator[tuple[list[str], list[int]]]:
-        """Each row's words and their outputs, for a scorer that learns by counting."""
-        return iter(())
-
-    # Prediction
+        A row's term is infinite if no analysis agrees with its gold.
+        """
+        return LOSSES[self.settings.loss](self.structure(scores, batch), self.constrain(scores, batch, gold))
 
     def mask_forbidden(self, scores: S, chunks: Chunks, chosen: Ints) -> S:
-        """Mask what the task itself forbids, such as a first word that starts no sentence."""
+        """Mask the parts that a chunk cannot have because of its place in the Doc. Training skips this."""
         return scores
 
-    def decode(self, scored: ScoredBatch[S]) -> Tensor:
-        """The analysis to return for each row, in the structure's form."""
-        if self.settings.decoding == "min_risk":
-            return mbr_decode(scored.structure, self.part_marginals(scored), has_null=self.has_null_label)
-        return scored.structure.argmax()
+    def decode_min_risk(self, scored: ScoredBatch[S]) -> Tensor:
+        """Return the analysis of each row that has the fewest expected wrong and missing parts."""
+        return mbr_decode(scored.structure, scored.marginals)
 
-    def part_marginals(self, scored: ScoredBatch[S]) -> Tensor:
-        """For each cell of the structure, the probability of what it would write."""
-        return scored.marginals
+    def join(self, chunked: ChunkedDocs, parts: Parts, component: str) -> Parts:
+        """Put the parts of all chunks in order, and join the pieces of sentences that were cut.
 
-    def join(self, docs: ChunkedDocs, parts: Parts, component: str) -> Parts:
-        """Put the parts of all chunks in order, and join those of sentences that were cut.
-
-        component: its name, for warnings.
+        component: the component's name, for warnings.
         """
-        return in_order(parts) if self.target.spans or len(docs.chunks) > 1 or len(docs.presets) else parts
-
-    # For the targets ents and spans
-
-    def candidates(self, scored: ScoredBatch[S], min_probability: float) -> Parts:
-        """Every possible labelled span that is at least so likely, with its confidence."""
-        raise NotImplementedError
-
-    def best_legal(self, batch: SentenceBatch, candidates: Parts, threshold: float) -> Parts:
-        """The legal choice among some candidates with the largest sum of confidence less threshold."""
-        raise NotImplementedError
-
-    # Distillation, for a task that has a `marginals_kind`
-
-    def soft_labels(self, scored: ScoredBatch[S], result: Tensor) -> SoftLabels | None:
-        """A teacher's marginals, or None if these scores have none to give.
-
-        They are exact for the analyses that use only `result` and parts of at least `MIN_MARGINAL`.
-        Marginals that were merely cut off would fit no distribution, and leave the student's loss no floor.
-        """
-        return None
-
-    def expected_score(self, scores: S, batch: SentenceBatch, soft: SoftLabels) -> Tensor | None:
-        """[B]: the student's score of an analysis, averaged over the teacher's; None if that is unknown."""
-        return None
-
-    def labels_taught(self, soft: SoftLabels) -> set[str]:
-        names = (self.labels.vocab.strings[key] for key in set(soft["label"].tolist()))
-        return set(filter(None, map(self.label_of, names)))
-
-    def label_of(self, soft_label: str) -> str | None:
-        """The component's label that a soft label stands for, if any."""
-        return soft_label
-
-
-def sum_by_row(batch: SentenceBatch, soft: SoftLabels, scores: Tensor) -> Tensor:
-    """[B]: the scores of the soft labels, weighted by their probabilities."""
-    weighted = scores * batch.tensor(soft["probability"].copy())
-    return torch.index_add(
-        scores.new_zeros(len(batch.lengths)), 0, batch.tensor(soft["row"].copy()), weighted
-    )
+        is_mixed = self.target.spans or len(chunked.chunks) > 1 or len(chunked.presets)
+        return in_order(parts) if is_mixed else parts
 
 
 AnyTask = Task[Any]
+
+
+def _overlapped(parts: Parts) -> Bools:
+    """Tell which spans must go so that the rest do not overlap. They are in order, and longer ones stay."""
+    lost = numpy.zeros(len(parts), dtype=bool)
+    if (parts["first"][1:] < parts["second"][:-1]).any():
+        taken = numpy.zeros(parts["second"].max(), dtype=bool)
+        for index in numpy.argsort(parts["first"] - parts["second"], kind="stable"):
+            words = taken[parts["first"][index] : parts["second"][index]]
+            lost[index] = words.any()
+            words |= not lost[index]
+    return lost

@@ -7,13 +7,11 @@ from itertools import pairwise
 from spacy.attrs import IDX
 from spacy.tokens import Doc, Span, SpanGroup
 
+from ..span_groups import TOKEN_OFFSETS, FollowingGroup, current_group
+from ..span_groups import TREE_KEY as TREE_KEY
 from .flat import Bracket, FlatTree, find_crossing, preorder_key
 
-TREE_KEY = "constituents"
-
-# `retokenize` leaves span groups pointing at the old token numbers. With the old offsets at hand, a getter
-# notices that from its own sentence, without reading the whole group.
-_OFFSETS = "token_offsets"
+# The attrs hold `TOKEN_OFFSETS`, by which a getter notices new tokens from its own sentence alone.
 # A group whose size has changed since it was stamped has been edited, and is checked again.
 _SIZE = "n_spans"
 
@@ -23,45 +21,44 @@ class NonConstituentException(ValueError):
 
 
 def incomplete_key(key: str) -> str:
-    """The group whose spans mark the stretches where spans of `key` may be missing."""
+    """Name the group whose spans mark the stretches where spans of `key` may be missing."""
     return f"{key}_incomplete"
 
 
 def set_tree(doc: Doc, key: str, spans: Sequence[Span], scores: Iterable[float] | None = None) -> None:
     """Store complete trees for a Doc: one labelled span a bracket, in preorder, outermost first."""
-    group = SpanGroup(doc, name=key, spans=spans)
-    if scores is not None:
-        group.attrs["scores"] = list(map(float, scores))
+    attrs = {} if scores is None else {"scores": list(map(float, scores))}
+    group = FollowingGroup(doc, name=key, spans=spans, attrs=attrs)
     _stamp(group)
     doc.spans[key] = group
     doc.spans.pop(incomplete_key(key), None)
 
 
 def checked_group(span: Span, key: str) -> SpanGroup:
-    """The Doc's trees, once it is certain that they still describe the tokens of `span`."""
+    """Return the Doc's trees, after making sure that they describe today's tokens of `span`."""
     doc = span.doc
     if key not in doc.spans:
         raise ValueError(f"This Doc has no trees in doc.spans[{key!r}]. Add a cky_parser to the pipeline.")
     group = doc.spans[key]
-    offsets = group.attrs.get(_OFFSETS)
-    if offsets is not None and (
+    offsets = group.attrs.get(TOKEN_OFFSETS)
+    is_stale = offsets is not None and (
         len(offsets) != len(doc)
         or any(token.idx != offsets[token.i] for token in doc[span.start : span.end + 1])
-    ):
-        raise retokenized_error(key)
-    if group.attrs.get(_SIZE) != len(group):
+    )
+    if is_stale or group.attrs.get(_SIZE) != len(group):
+        group = current_group(doc, key)
         _check_whole(group, key)
         _stamp(group)
     return group
 
 
 def locate(group: SpanGroup, start: int, end: int) -> int:
-    """Where in the group the outermost bracket over these tokens is, or would be."""
+    """Find where in the group the outermost bracket over these tokens is, or would be."""
     return bisect_left(group, (start, -end), key=lambda span: (span.start, -span.end))  # type: ignore[call-overload]
 
 
 def spans_from(group: SpanGroup, position: int, end: int) -> Iterator[Span]:
-    """The brackets from `position` on that start before token `end`."""
+    """Yield the brackets from `position` on that start before token `end`."""
     for index in range(position, len(group)):
         span = group[index]
         if span.start >= end:
@@ -70,7 +67,7 @@ def spans_from(group: SpanGroup, position: int, end: int) -> Iterator[Span]:
 
 
 def trim(span: Span) -> Span:
-    """The span without whitespace tokens at its edges."""
+    """Return the span without whitespace tokens at its edges."""
     doc, start, end = span.doc, span.start, span.end
     # Not `is_space`: a bare Vocab, as often used to read a DocBin, never sets that flag.
     while start < end and doc[start].text.isspace():
@@ -85,7 +82,7 @@ def sentence_of(span: Span) -> Span:
 
 
 def find_node(span: Span, key: str) -> tuple[SpanGroup, int, Span]:
-    """The group, the place in it where a node's subtree starts, and the node without edge whitespace.
+    """Return the group, the index at which a node's subtree starts, and the node without edge whitespace.
 
     The nodes are the brackets, the words and the sentences. Whitespace alone gives an empty span.
     """
@@ -105,7 +102,7 @@ def find_node(span: Span, key: str) -> tuple[SpanGroup, int, Span]:
 
 
 def read_subtree(span: Span, key: str) -> tuple[FlatTree, slice]:
-    """The tree under a node, counted in words without whitespace, and its slice of the group."""
+    """Return the tree under a node, counted in words without whitespace, and its slice of the group."""
     group, position, node = find_node(span, key)
     tree = FlatTree()
     words_before = []
@@ -135,40 +132,13 @@ def same_tokens(first: Span, second: Span) -> bool:
     return first.start == second.start and first.end == second.end
 
 
-def is_current(group: SpanGroup) -> bool:
-    """Whether a group's spans still cover the characters that they were made over."""
-    doc = group.doc
-    try:
-        spans = [span for span in group if span.start < span.end]
-    except IndexError:  # a span reaches past the Doc's end
-        return False
-    return all(
-        span.start_char == doc[span.start].idx
-        and span.end_char == doc[span.end - 1].idx + len(doc[span.end - 1])
-        for span in spans
-    )
-
-
-def is_tree(group: SpanGroup) -> bool:
-    """Whether the group was stored or read as trees."""
-    return _OFFSETS in group.attrs
-
-
-def restamp(group: SpanGroup) -> None:
-    """Say that the group's spans are over today's tokens. The next getter checks that they form trees."""
-    _stamp(group)
-    del group.attrs[_SIZE]
-
-
 def _stamp(group: SpanGroup) -> None:
-    group.attrs[_OFFSETS] = group.doc.to_array(IDX).tolist()
+    group.attrs[TOKEN_OFFSETS] = group.doc.to_array(IDX).tolist()
     group.attrs[_SIZE] = len(group)
 
 
 def _check_whole(group: SpanGroup, key: str) -> None:
     """Check, once, a group that was set by hand or lost its attrs, as in `Doc.from_docs`."""
-    if not is_current(group):
-        raise retokenized_error(key)
     problem = f"doc.spans[{key!r}] is not a tree"
     brackets: list[Bracket] = []
     for span in group:

@@ -53,8 +53,8 @@ def test_retokenized_doc(read):
     (doc,) = read(CONLLU, "conllu")
     with doc.retokenize() as retokenizer:
         retokenizer.merge(doc[7:9])
-    with pytest.raises(ValueError, match=r"Doc 1: .*retokenized"):
-        format_corpus([doc], "brackets")
+    with pytest.warns(UserWarning, match="read back as 'le_Nord'"):
+        assert "le_Nord" in format_corpus([doc], "brackets")
     del doc.spans["constituents"]
     with pytest.warns(UserWarning, match="other tokens"):
         exported = format_corpus([doc], "conllu")

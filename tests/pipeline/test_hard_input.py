@@ -226,15 +226,13 @@ def test_a_token_that_joins_two_gold_words_is_unknown_and_the_rest_trains(varian
     assert loss == pytest.approx(loss_of(nlp, variant, same)) and loss > 0
 
 
-def test_retokenizing_after_parsing_is_never_silent(trained):
+def test_a_retokenized_doc_keeps_its_tree_and_can_be_parsed_again(trained):
     doc = trained("The old train left New York at noon.")
     with doc.retokenize() as retokenizer:
         retokenizer.merge(doc[1:3])
-    with pytest.raises(ValueError, match="retokenized"):
-        _ = next(doc.sents)._.parse_string
+    assert " old_train)" in next(doc.sents)._.parse_string
     assert doc[1]._.tag_confidence is None
-    with pytest.warns(UserWarning, match="retokenized"):
-        assert_valid(trained(doc))
+    assert_valid(trained(doc))
 
 
 @pytest.mark.parametrize("sents", [True, False])

@@ -51,19 +51,49 @@ def test_spacys_merging_components_leave_a_tree_over_the_merged_words(parser, me
         assert copy.spans["constituents"][1]._.confidence > 0.5
 
 
-def test_mend_after_merging_by_hand_drops_only_the_brackets_that_are_cut(parser):
+def test_merging_by_hand_drops_only_the_brackets_that_are_cut(parser):
     doc = parser[0](parser[1])
     before = scored_brackets(doc)
     with doc.retokenize() as retokenizer:
         retokenizer.merge(doc[1:3])
-    with pytest.raises(ValueError, match=r"spacy_dpstruct.mend\(doc\)"):
-        _ = next(doc.sents)._.parse_string
-    for copy in copies(spacy_dpstruct.mend(doc)):
+    for copy in [*copies(doc), doc]:
         after = scored_brackets(copy)
         assert set(before) - set(after) == {("Grey owls", "NP"), ("left New York", "VP")}
         assert after == pytest.approx({key: before[key] for key in after})
         assert copy.spans["sc"][0].text == "Grey owls left"
         assert next(copy.sents)._.parse_string.startswith("(S (JJ Grey)")
+
+
+def spans_in(doc):
+    return list(doc.spans["constituents"])
+
+
+READERS = {
+    "iteration": spans_in,
+    "index": lambda doc: [doc.spans["constituents"][i] for i in range(len(doc.spans["constituents"]))],
+    "copy": lambda doc: spans_in(doc.copy()),
+    "bytes": lambda doc: spans_in(Doc(doc.vocab).from_bytes(doc.to_bytes())),
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+@pytest.mark.parametrize("keeps_length", [False, True])
+@pytest.mark.parametrize("is_copy", [False, True])
+def test_brackets_keep_their_words_after_a_split(parser, reader, keeps_length, is_copy):
+    doc = parser[0](parser[1])
+    doc = doc.copy() if is_copy else doc
+    before = [(span.text, span.label_) for span in doc.spans["constituents"]]
+    with doc.retokenize() as retokenizer:
+        retokenizer.split(doc[0], ["Gr", "ey"], heads=[(doc[0], 1), doc[1]])
+    if keeps_length:
+        with doc.retokenize() as retokenizer:
+            retokenizer.merge(doc[10:12])
+    assert [(span.text, span.label_) for span in READERS[reader](doc)] == before
+
+
+def test_scores_are_read_after_the_doc_has_gone(parser):
+    group = parser[0](parser[1]).spans["constituents"]
+    assert len(group) == len(group.attrs["scores"]) > 0
 
 
 def test_mend_after_splitting_keeps_roles_and_ids():

@@ -202,5 +202,5 @@ def test_other_targets_refuse_thresholds():
     with pytest.raises(ValueError, match="threshold applies only"):
         build("tag", threshold=0.5)
     nlp, _ = build("heads")
-    with pytest.raises(ValueError, match="candidates is for"):
+    with pytest.raises(ValueError, match="candidates applies only"):
         nlp.get_pipe("heads").candidates(nlp("Stop"))

@@ -81,14 +81,15 @@ def test_a_preset_argument_is_kept_and_the_rest_decoded(nlp):
         assert walk(nlp(doc)) == [("left", {"UNSEEN": "Grey owls", "ARG1": "New York"})]
 
 
-def test_no_predicates_and_stale_tokens_are_named(nlp):
+def test_missing_predicates_are_named_and_frames_outlast_merging(nlp):
     with pytest.raises(ValueError, match="needs predicates"):
         nlp("Owls left.")
     doc = nlp(with_predicates(nlp.vocab, 2))
-    with doc.retokenize() as retokenizer:
-        retokenizer.merge(doc[0:2])
-    with pytest.raises(ValueError, match="retokenized"):
-        frames(doc)
+    for copy in doc, Doc(nlp.vocab).from_bytes(doc.to_bytes()):
+        before = walk(copy)
+        with copy.retokenize() as retokenizer:
+            retokenizer.merge(copy[0:2])
+        assert walk(copy) == before
 
 
 def test_whitespace_and_a_very_long_sentence(nlp):

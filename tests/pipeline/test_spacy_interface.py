@@ -1,7 +1,6 @@
 """What a component tells spaCy about itself, and spaCy's methods of a trainable pipe."""
 
 import json
-import pickle
 import subprocess
 import sys
 
@@ -11,8 +10,11 @@ import spacy
 from spacy.pipeline import TrainablePipe
 
 from spacy_dpstruct.components import building
+from spacy_dpstruct.models.shim import Prepared
+from spacy_dpstruct.tasks.task import Task
+from spacy_dpstruct.tasks.thresholds import Thresholding
 
-from .support import ENCODER, ROOT, VARIANTS, build, loss_of, scramble
+from .support import ENCODER, VARIANTS, build, gold, loss_of, scramble, with_spans
 
 
 def test_a_blank_pipeline_imports_next_to_nothing_of_ours():
@@ -23,35 +25,55 @@ def test_a_blank_pipeline_imports_next_to_nothing_of_ours():
     assert "spacy_dpstruct.components.factories" in modules and len(modules) <= 15
 
 
-def test_classes_and_folders_stay_shallow():
-    classes = [
+def test_classes_stay_shallow():
+    pipes = [
         each for each in vars(building).values() if isinstance(each, type) and issubclass(each, TrainablePipe)
     ]
-    assert len(classes) > 5 and max(each.__mro__.index(TrainablePipe) for each in classes) <= 3
-    assert max(len(list(folder.glob("*.py"))) for folder in (ROOT / "spacy_dpstruct").glob("**")) <= 25
+    assert len(pipes) > 5 and max(each.__mro__.index(TrainablePipe) for each in pipes) <= 3
+    lowest = [task for child in Task.__subclasses__() for task in child.__subclasses__()]
+    assert len(lowest) > 3 and not any(task.__subclasses__() for task in lowest)
+
+
+def weighted(nlp):
+    return {key: weight for key, weight in nlp.config["training"]["score_weights"].items() if weight}
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_score_weights_follow_the_target(variant):
+def test_training_weights_the_score_of_the_target(variant):
+    assert set(weighted(build(variant)[0])) - {"dep_uas"} == {VARIANTS[variant][2]}
+
+
+def test_score_weights_follow_the_spans_key_and_keep_what_others_may_give():
+    def references(vocab):
+        return [with_spans(gold(vocab), genes=[(0, 1, "GENE")])]
+
+    nlp, examples = build("crf_spans", spans_key="genes", references=references)
+    assert weighted(nlp) == {"spans_genes_f": 1.0}
+    nlp.add_pipe("attribute_ruler")
+    nlp.config["training"]["score_weights"]["pos_acc"] = 1.0
+    nlp.initialize(lambda: examples)
+    assert weighted(nlp) == {"spans_genes_f": 0.5, "pos_acc": 0.5}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_factory_declares_what_each_of_its_targets_assigns_and_scores(variant):
     factory, settings, score = VARIANTS[variant]
     nlp = spacy.blank("en")
-    nlp.add_pipe(factory, config=settings)
-    weighted = {key for key, weight in nlp.config["training"]["score_weights"].items() if weight}
-    assert weighted - {"dep_uas"} == {score}
+    target = nlp.add_pipe(factory, config=settings).target
+    summary = nlp.analyze_pipes()["summary"][factory]
+    assert set(target.assigns) <= set(summary["assigns"]) and score in summary["scores"]
 
 
-def test_assigns_follows_the_target_also_after_renaming_and_pickling():
-    nlp, _ = build("sents", "pos", "crf_ents")
-    nlp.add_pipe("crf_tagger", "own", config={"target": "spans", "spans_key": "genes"})
-    nlp.rename_pipe("pos", "upos")
-    summary = pickle.loads(pickle.dumps(nlp)).analyze_pipes()["summary"]
-    assert {name: row["assigns"][0] for name, row in summary.items()} == {
-        "sents": "token.is_sent_start",
-        "upos": "token.pos",
-        "crf_ents": "doc.ents",
-        "own": "doc.spans",
-    }
-    assert "spans_genes_f" in summary["own"]["scores"]
+def test_a_misspelt_method_of_a_protocol_is_refused():
+    class Spans(Thresholding):
+        def candidate(self, scored, min_probability): ...
+
+    class Lexicon(Prepared):
+        def perpare(self, segments): ...
+
+    for kind, name in (Spans, "candidates"), (Lexicon, "prepare"):
+        with pytest.raises(TypeError, match=name):
+            kind()
 
 
 @pytest.mark.parametrize("variant", ["tag", "semi_ents", "heads", "trees"])

@@ -78,12 +78,6 @@ def test_a_stock_encoder_and_a_stock_listener_work_beside_ours():
     assert scores["tag_acc"] == scores["dep_las"] == 1.0
 
 
-def test_a_listener_without_its_encoder_says_so():
-    nlp, _ = build("tag", listen=True)
-    with pytest.raises(ValueError, match="no vectors from the encoder"):
-        nlp.get_pipe("tag")(nlp.make_doc("Owls hunt."))
-
-
 @pytest.mark.parametrize("variant", ["tag", "crf_ents", "semi_ents", "heads", "trees"])
 def test_add_label_keeps_what_was_learnt(variant):
     nlp, examples = build(variant)

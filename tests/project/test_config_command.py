@@ -86,18 +86,19 @@ def test_a_run_goes_on_with_its_weights_and_the_rest_of_its_schedule(tmp_path, m
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_spacys_gpu_preset_sends_its_users_here(monkeypatch):
+def test_spacys_gpu_preset_sends_its_users_here():
     pytest.importorskip("spacy_transformers")
     advice = "spacy dpstruct config NAME OUTPUT.cfg --transformer"
     nlp = load_model_from_config(init_config(pipeline=["crf_tagger"], gpu=True))
     nlp.get_pipe("crf_tagger").add_label("NN")
     with pytest.warns(UserWarning, match=advice):
         nlp.initialize()
-    monkeypatch.setattr("sys.argv", "spacy init config a.cfg --pipeline crf_tagger --gpu".split())
-    with pytest.warns(UserWarning, match=advice):
-        init_config(pipeline=["crf_tagger"], gpu=True)
 
 
 def test_a_changed_target_is_scored():
     config = make_config("ner_crf", overrides={"components.crf_tagger.target": "spans"})
-    assert config["training"]["score_weights"]["spans_sc_f"] > 0
+    nlp = load_model_from_config(config, auto_fill=True)
+    nlp.get_pipe("crf_tagger").add_label("GENE")
+    nlp.initialize()
+    weights = nlp.config["training"]["score_weights"]
+    assert (weights["spans_sc_f"], weights["ents_f"]) == (1.0, None)

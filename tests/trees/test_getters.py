@@ -124,20 +124,20 @@ def test_trees_survive_copying_and_never_outlive_their_tokens(doc, copy):
     merged = copy(doc)
     with merged.retokenize() as retokenizer:
         retokenizer.merge(merged[0:3])
-    with pytest.raises(ValueError, match="retokenized"):
-        parses(merged)
+    assert merged[0]._.labels == doc[0:3]._.labels != ()
+    assert parses(merged)[1:] == PARSES[1:]
 
 
 @pytest.mark.parametrize("has_attrs", [True, False])
 def test_retokenizing_that_keeps_the_length_is_noticed(doc, has_attrs):
+    labels = doc[4:5]._.labels
     if not has_attrs:
         doc.spans["constituents"].attrs.clear()
     with doc.retokenize() as retokenizer:
         retokenizer.merge(doc[2:4])
     with doc.retokenize() as retokenizer:
         retokenizer.split(doc[3], ["mi", "ce"], heads=[doc[0], doc[0]])
-    with pytest.raises(ValueError, match="retokenized"):
-        doc[0:3]._.get("labels")
+    assert doc[3:5]._.labels == labels != ()
 
 
 @pytest.mark.parametrize(

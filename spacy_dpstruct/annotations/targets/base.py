@@ -31,41 +31,45 @@ class Target(abc.ABC):
 
     @abc.abstractmethod
     def read(self, words: Words) -> Constraints:
-        """The annotation as gold, with its parts in order."""
+        """Return the annotation as gold, with its parts in order."""
 
     @abc.abstractmethod
     def write(self, words: Words, parts: Parts, sentence_starts: Bools, *, overwrite: bool) -> None:
         """Replace the annotation with `parts`, which are in order."""
 
     def is_on(self, doc: Doc) -> bool:
-        """Whether the Doc may have presets. This is asked first, as it takes far less time than reading."""
+        """Tell whether the Doc may have presets. This is asked first, as it is far quicker than reading."""
         return True
 
     def presets(self, words: Words) -> Constraints:
-        """The annotation as constraints. What a Doc leaves out is open."""
+        """Return the annotation as constraints. What a Doc leaves out is open."""
         known = self.read(words)
         known.complete[:] = False
         return known
 
     def kept(self, preset: Parts) -> Parts:
-        """The presets that are written back as they are. The others only constrain, and get a label."""
+        """Return the presets that are written back as they are. The others constrain, and get a label."""
         return preset
 
     def places(self, parts: Parts) -> Ints:
-        """A number for what each part occupies. A preset replaces whatever was decoded in its place."""
+        """Return a number for the place of each part. A preset replaces what was decoded in its place."""
         return (parts["first"] << 32) + parts["second"] if self.spans else parts["first"]
 
     def extent(self, parts: Parts) -> tuple[Ints, Ints]:
-        """The words that each part reaches over."""
+        """Return the start and the end of the range of words that each part reaches over."""
         return parts["first"], parts["second"] if self.spans else parts["first"] + 1
 
     def characters(self, words: Words, parts: Parts) -> tuple[Ints, Ints]:
-        """Two offsets that identify each part in its Doc's text."""
+        """Return two character offsets that identify each part in its Doc's text."""
         starts, ends = words.characters
         return starts[parts["first"]], ends[parts["second"] - self.spans]
 
+    def widest(self, words: Words, parts: Parts) -> int:
+        """Return the width of the widest gold part, counted in the tokens that the component will read."""
+        return int((parts["second"] - parts["first"]).max(initial=0))
+
     def checked_label(self, vocab: Vocab, label: str) -> str:
-        """The label as the Doc would spell it."""
+        """Return the label as a Doc would spell it, or raise a `ValueError` if a Doc cannot hold it."""
         return label
 
     @property

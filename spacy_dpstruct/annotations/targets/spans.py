@@ -1,17 +1,15 @@
 """Labelled spans: a Doc's entities, or one of its span groups."""
 
-import warnings
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 import numpy
 from spacy.attrs import ENT_ID, ENT_IOB, ENT_KB_ID, ENT_TYPE
 from spacy.tokens import Doc, Span
-from spacy.tokens import SpanGroup as Group
 
 from ...models.rows import Bools, Ints
-from ...trees.storage import incomplete_key, is_current
+from ...span_groups import FollowingGroup, current_group
+from ...trees.storage import incomplete_key
 from ..constraints import Constraints, Note
 from ..parts import Parts, covered, in_order, make_parts
 from ..words import Words
@@ -21,7 +19,7 @@ _MISSING, _INSIDE, _OUTSIDE, _BEGIN = range(4)
 
 
 def _over_words(words: Words, spans: Parts, notes: Counter[Note]) -> Parts:
-    """Spans over tokens to spans over words."""
+    """Turn spans over tokens into spans over words, trimming whitespace from their edges."""
     spans = spans[spans["second"] > spans["first"]]
     if trimmed := numpy.count_nonzero(~(words.is_word[spans["first"]] & words.is_word[spans["second"] - 1])):
         notes[Note.TRIMMED] += int(trimmed)
@@ -29,12 +27,13 @@ def _over_words(words: Words, spans: Parts, notes: Counter[Note]) -> Parts:
     return in_order(spans[spans["second"] > spans["first"]])
 
 
-def read_group(words: Words, key: str, notes: Counter[Note], usable: Callable[[Group], bool] = bool) -> Parts:
+def read_group(words: Words, key: str, notes: Counter[Note]) -> Parts:
+    """Return the spans of the Docs' group `key` as parts, in order."""
     rows = [
         (token + span.start, token + span.end, span.label)
         for doc, token in zip(words.docs, words.token_offsets.tolist(), strict=False)
-        if key in doc.spans and usable(doc.spans[key])
-        for span in doc.spans[key]
+        if key in doc.spans
+        for span in current_group(doc, key)
     ]
     return _over_words(words, make_parts(*zip(*rows, strict=True)), notes) if rows else make_parts()
 
@@ -117,9 +116,7 @@ class SpanGroup(Target):
         return Constraints(read_group(words, self.key, notes), complete, notes=notes)
 
     def presets(self, words: Words) -> Constraints:
-        return Constraints(
-            read_group(words, self.key, Counter(), _still_valid), numpy.zeros(len(words), dtype=bool)
-        )
+        return Constraints(read_group(words, self.key, Counter()), numpy.zeros(len(words), dtype=bool))
 
     def write(self, words: Words, parts: Parts, sentence_starts: Bools, *, overwrite: bool) -> None:
         starts, ends = words.tokens[parts["first"]], words.tokens[parts["second"] - 1] + 1
@@ -135,19 +132,9 @@ class SpanGroup(Target):
             doc.spans.pop(incomplete_key(self.key), None)
 
     def _store(self, doc: Doc, spans: list[Span], scores: list[float] | None) -> None:
-        doc.spans[self.key] = Group(
+        doc.spans[self.key] = FollowingGroup(
             doc, name=self.key, spans=spans, attrs={} if scores is None else {"scores": scores}
         )
-
-
-def _still_valid(group: Group) -> bool:
-    if not (valid := is_current(group)):
-        warnings.warn(
-            f"doc.spans[{group.name!r}] is replaced whole: the Doc was retokenized since. "
-            "spacy_dpstruct.mend(doc) keeps its spans.",
-            stacklevel=2,
-        )
-    return valid
 
 
 def _restore_presets(doc: Doc, key: str, spans: list[Span], preset: list[bool]) -> None:

@@ -45,6 +45,9 @@ class Segmentation(Target):
     def write(self, words: Words, parts: Parts, sentence_starts: Bools, *, overwrite: bool) -> None:
         merge_in_place(words, parts)
 
+    def widest(self, words: Words, parts: Parts) -> int:
+        return int(words.of_words("LENGTH").max(initial=0))
+
     def checked_label(self, vocab: Vocab, label: str) -> str:
         if self.tags is None and label != WORD:
             raise ValueError("Words take labels only with the setting word_labels.")

@@ -1,5 +1,7 @@
 """Whole `tok2vec` layers: from Docs to an array [tokens, width] for each."""
 
+import weakref
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -15,15 +17,51 @@ from thinc.types import Floats2d
 def build_word_encoder(
     embed: Model[list[Doc], list[Floats2d]], encode: Model[list[Floats2d], list[Floats2d]]
 ) -> Model[list[Doc], list[Floats2d]]:
-    """Like `spacy.Tok2Vec`, but whitespace tokens get zeros and do not disturb their neighbours."""
-    return Model(
-        "word_encoder",
-        _forward,
-        init=_init,
-        layers=[embed, encode],
-        refs={"embed": embed, "encode": encode},
-        dims={"nO": encode.maybe_get_dim("nO")},
-    )
+    """Build an encoder like `spacy.Tok2Vec`, in which whitespace gets zeros and disturbs no neighbour."""
+    return WordEncoder(embed, encode)
+
+
+class _Outputs(weakref.WeakValueDictionary[int, Any]):
+    """Arrays by their `id`, for as long as they live. A pickled copy starts empty."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Outputs, ()
+
+
+class WordEncoder(Model):
+    """An encoder that can tell its listeners which vectors are its own, and whether it has been saved.
+
+    It keeps track only as the model of a `tok2vec` component, since nested layers get none of these calls.
+    """
+
+    def __init__(self, embed: Model, encode: Model) -> None:
+        layers, dims = {"embed": embed, "encode": encode}, {"nO": encode.maybe_get_dim("nO")}
+        super().__init__(
+            "word_encoder", _forward, init=_init, layers=[embed, encode], refs={**layers}, dims=dims
+        )
+        self.saves, self.checksum = 0, 0  # how often it has been saved, and the CRC-32 of the last bytes
+        self._outputs = _Outputs()
+
+    def has_made(self, array: Any) -> bool:
+        """Tell whether this very array came from the encoder. Retokenizing or copying a Doc makes another."""
+        return id(array) in self._outputs
+
+    def _noted(self, arrays: list[Floats2d]) -> list[Floats2d]:
+        for array in arrays:
+            self._outputs[id(array)] = array
+        return arrays
+
+    def predict(self, X: list[Doc]) -> list[Floats2d]:
+        return self._noted(super().predict(X))
+
+    def begin_update(self, X: list[Doc]) -> tuple[list[Floats2d], Callable]:
+        arrays, backprop = super().begin_update(X)
+        return self._noted(arrays), backprop
+
+    def to_bytes(self) -> bytes:
+        data = super().to_bytes()
+        self.saves, self.checksum = self.saves + 1, zlib.crc32(data)
+        return data
 
 
 def _init(model: Model, X: list[Doc] | None = None, Y: None = None) -> None:
@@ -64,7 +102,7 @@ def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats
 
 @registry.architectures("spacy_dpstruct.NoEncoder.v1")
 def build_no_encoder() -> Model[list[Doc], list[Floats2d]]:
-    """For a scorer that reads the words itself. Every token gets one zero."""
+    """Build an encoder that gives every token one zero, for a scorer that reads the words itself."""
     return Model("no_encoder", _nothing, dims={"nO": 1}, attrs={"may_give_zeros": True})
 
 

@@ -15,6 +15,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from ..._compat import has_fast_bfloat16
 from ...kernels.dense import is_lowered
 from ..linear import Linear, lower_linear_layers
+from ..shim import leave_parents_threads
 
 
 class TransformerShim(HFShim):
@@ -33,6 +34,7 @@ class TransformerShim(HFShim):
         self._adam: torch.optim.AdamW | None = None
 
     def __call__(self, inputs: Any, is_train: bool) -> tuple[Any, Callable[..., Any]]:
+        leave_parents_threads()
         if is_train:
             self._freeze()
         device, bfloat16 = self.device, self.bfloat16

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ..rows import beside
+from ..shim import SelfUpdating
 from ..storage import QUANTA, from_json_tensor, to_json_tensor
 from .adagrad import adagrad_step
 
 
-class FeatureTable(nn.Module):
+class FeatureTable(SelfUpdating):
     """A vector for each feature string.
 
     Row 0 is zero and stands for every feature without a row; new rows start at zero too.

@@ -4,8 +4,9 @@ import numpy
 import torch
 from numpy.typing import NDArray
 from spacy.strings import get_string_id
-from torch import Tensor, nn
+from torch import Tensor
 
+from ..shim import SelfUpdating
 from .adagrad import adagrad_step
 from .columns import Texts
 
@@ -26,7 +27,7 @@ def mix(seed: int, *values: Hashes) -> Hashes:
     return result
 
 
-class HashedWeights(nn.Module):
+class HashedWeights(SelfUpdating):
     """A table of 2 ** bits weights, which learn by Adagrad. Slot 0 stays zero."""
 
     weights: Tensor

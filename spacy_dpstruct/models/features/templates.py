@@ -10,6 +10,7 @@ import numpy
 from torch import nn
 
 from ..rows import Ints, offsets_of, ranges
+from ..shim import Prepared
 from ..storage import from_json_tensor, to_json_tensor
 from .columns import ANNOTATIONS, SPELLINGS, Texts, is_column, mark_span
 from .phrases import Phrases, read_phrases
@@ -65,7 +66,7 @@ class Templates(nn.Module):
         return features
 
 
-class Gazetteer(nn.Module):
+class Gazetteer(Prepared):
     """A user's word lists as a column. They are read when training starts, and saved with the weights."""
 
     def __init__(self, path: str | None) -> None:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from ..batch import SentenceBatch
 from ..features.feature_table import FeatureTable
 from ..features.phrases import Phrases, joined
+from ..shim import Prepared
 from ..storage import from_json_tensor, to_json_tensor
 from .segment_parts import Representation
 
@@ -31,7 +32,7 @@ def make_segment_embed(
     return functools.partial(SegmentEmbed, width=width, path=vectors, rare_dropout=rare_dropout)
 
 
-class SegmentEmbed(nn.Module):
+class SegmentEmbed(Prepared):
     """A `Representation` [words, W, hidden] that is zero for a segment outside the lexicon."""
 
     def __init__(
