@@ -45,6 +45,9 @@ class Encoding:
         self.config: dict[str, Any] = {}  # that of the encoder's model
         self._nlp = None if self.listener is None else nlp  # kept only until the pipeline is complete
         self._saves_seen = 0
+        for name, pipe in self._nlp.components if self._nlp else ():
+            if isinstance(pipe, Tok2Vec) and isinstance(pipe.model, WordEncoder):
+                pipe.model.component = name
 
     def connect(self, component: str, nlp: Language | None = None) -> None:
         """Find the listener's encoder in `nlp`, or else in the pipeline that built the component."""

@@ -9,8 +9,10 @@ FORMAT = 2
 
 def check_cfg(cfg: dict[str, Any], target: str) -> None:
     """Refuse a saved `cfg` that is damaged, comes from a later release, or is for another target."""
-    if cfg["format"] not in range(1, FORMAT + 1):
-        raise ValueError(f"its format is {cfg['format']}, so it needs a newer spacy_dpstruct")
+    if type(version := cfg["format"]) is not int or version < 1:
+        raise ValueError(f"the file is damaged: its format is {version!r}, which is no version number")
+    if version > FORMAT:
+        raise ValueError(f"its format is {version}, so it needs a newer spacy_dpstruct")
     if cfg["target"] != target:
         raise ValueError(f"it was trained for the target {cfg['target']!r}")
 

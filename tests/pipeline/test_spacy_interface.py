@@ -114,6 +114,26 @@ def test_a_saved_temperature_is_checked(temperature, tmp_path):
         spacy.load(tmp_path)
 
 
+@pytest.mark.parametrize("version", ["two", None, 0, 1.5, [2]])
+def test_a_damaged_format_is_called_damaged(version, tmp_path):
+    build("tag")[0].to_disk(tmp_path)
+    cfg = tmp_path / "tag/cfg"
+    cfg.write_text(json.dumps(json.loads(cfg.read_text()) | {"format": version}))
+    with pytest.raises(ValueError, match=r"tag.cfg: the file is damaged: its format is"):
+        spacy.load(tmp_path)
+
+
+@pytest.mark.parametrize("component", ["tok2vec", "tag"])
+def test_damaged_weights_name_their_file(component, tmp_path):
+    build("tag", listen=True)[0].to_disk(tmp_path)
+    data = (file := tmp_path / component / "model").read_bytes()
+    flipped = data[:-200] + bytes(255 - byte for byte in data[-200:-100]) + data[-100:]
+    for damaged in b"", data[: len(data) // 2], b"\xc1" + data, b"\x07", flipped:
+        file.write_bytes(damaged)
+        with pytest.raises(ValueError, match=rf"Cannot load .*{component}.model.*: \S"):
+            spacy.load(tmp_path)
+
+
 def test_a_confidence_cannot_be_set(trained):
     doc = trained("Anna Berg left Lisbon.")
     with pytest.raises(AttributeError, match="cannot be set"):

@@ -39,6 +39,7 @@ class WordEncoder(Model):
         super().__init__(
             "word_encoder", _forward, init=_init, layers=[embed, encode], refs={**layers}, dims=dims
         )
+        self.component = "tok2vec"  # for messages
         self.saves, self.checksum = 0, 0  # how often it has been saved, and the CRC-32 of the last bytes
         self._outputs = _Outputs()
 
@@ -62,6 +63,15 @@ class WordEncoder(Model):
         data = super().to_bytes()
         self.saves, self.checksum = self.saves + 1, zlib.crc32(data)
         return data
+
+    def from_bytes(self, bytes_data: bytes) -> Model:
+        try:
+            return super().from_bytes(bytes_data)
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise ValueError(
+                f"Cannot load the encoder from the pipeline's file {self.component}/model, which is damaged "
+                f"or does not fit the config: {str(error) or type(error).__name__}"
+            ) from error
 
 
 def _init(model: Model, X: list[Doc] | None = None, Y: None = None) -> None:
