@@ -15,7 +15,7 @@ vars:
   train: ""
   dev: ""
   test: ""
-  # conllu, columns, brackets, propbank, words, jsonl or brat
+  # conllu, columns, brackets, propbank, words, jsonl, brat or webanno
   format: ""
   # For column files that do not have the word first and the span tag last, such as _,word,ents
   columns: ""

@@ -22,6 +22,7 @@ CONFIGS = {
     "columns": "ner_crf",
     "jsonl": "ner_crf",
     "brat": "ner_crf",
+    "webanno": "ner_crf",
     "words": "words_zh",
     "propbank": "srl",
 }
