@@ -5,6 +5,7 @@ The value maps each layer to the bytes of its rows, sorted by `start`.
 
 import bisect
 import functools
+import itertools
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from spacy.tokens import Doc
 
 from ..models.rows import Bools
+from .constraints import Constraints
 from .parts import Parts
 from .targets import Target
 from .user_data import CONFIDENCES, drop_layer, key_at, keys_of
@@ -104,6 +106,30 @@ def authored_by(name: str, target: Target, words: Words, parts: Parts) -> Bools:
 
 def read_confidences(target: Target, words: Words, parts: Parts) -> NDArray[numpy.float32]:
     return _recorded(target, words, parts)["confidence"]
+
+
+def corrected_words(target: Target, words: Words, known: Constraints) -> Bools:
+    """Tell for each word whether a part that starts there differs from what a component recorded.
+
+    known: the layer as the Docs have it now. A Doc that has no record, or nothing of the layer, is unchanged.
+    """
+    corrected, offsets = numpy.zeros(len(words), dtype=bool), words.characters[0]
+    columns = (*target.characters(words, known.parts), known.parts["label"])
+    parts = list(zip(*(column.tolist() for column in columns), strict=True))
+    bounds = itertools.pairwise(words.offsets.tolist())
+    for (doc, _, own), (first, end) in zip(words.by_doc(known.parts["first"], parts), bounds, strict=True):
+        if not has_layer(doc, target.layer) or not (len(own) or known.complete[first:end].any()):
+            continue
+        recorded = {
+            (start + key[2], stop + key[2], label)
+            for key in keys_of(doc, CONFIDENCES)
+            for start, stop, label, *_ in numpy.frombuffer(
+                doc.user_data[key].get(target.layer, b""), _ROW
+            ).tolist()
+        }
+        if starts := [start for start, _, _ in recorded.symmetric_difference(own)]:
+            corrected[first:end] = numpy.isin(offsets[first:end], starts)
+    return corrected
 
 
 def record(name: str, target: Target, words: Words, parts: Parts) -> None:

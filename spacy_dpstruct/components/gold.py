@@ -6,13 +6,14 @@ import numpy
 from spacy.training import Example
 
 from ..annotations.alignment import Alignment
+from ..annotations.confidences import corrected_words
 from ..annotations.constraints import Note
-from ..annotations.marginals import Marginals, SoftLabels, read_marginals, taught_words
+from ..annotations.marginals import SoftLabels, read_marginals, taught_words
 from ..annotations.parts import count_within, make_parts
 from ..annotations.targets.spans import read_group
 from ..annotations.words import Words
 from ..formats.passages import INCORRECT_KEY
-from ..models.rows import Ints
+from ..models.rows import Bools, Ints
 from ..tasks.chunks import ChunkedDocs, Chunks
 from ..tasks.distillation import Distillation
 from ..tasks.task import AnyTask
@@ -37,6 +38,12 @@ def read_gold(task: AnyTask, examples: list[Example], component: str) -> Gold:
     key = task.settings.incorrect_spans_key
     if key := INCORRECT_KEY if key is None and task.target.name in ("ents", "spans") else key:
         gold.wrong = read_group(reference, key, gold.notes)
+    marginals, others = read_marginals(reference, task.target.layer, task.marginals_kind)
+    gold.notes[Note.OTHER_STRUCTURE] += others
+    if marginals is not None:
+        # Where someone has corrected the teacher, the plain annotations are learnt and not its marginals.
+        taught = taught_words(marginals, len(reference)) & ~corrected_words(task.target, reference, gold)
+        taught[gold.wrong["first"]] = False
     alignment = Alignment(words, reference)
     chunks = Chunks(alignment.project_starts(task.sentence_starts(reference, gold)), task.settings.max_length)
     gold = alignment.project(gold, spans=task.target.spans)
@@ -48,8 +55,6 @@ def read_gold(task: AnyTask, examples: list[Example], component: str) -> Gold:
     task.drop_unrepresentable(gold, chunks, is_gold=True)
     chunked = ChunkedDocs(words, chunks, gold, make_parts())
 
-    marginals, others = read_marginals(reference, task.target.layer, task.marginals_kind)
-    gold.notes[Note.OTHER_STRUCTURE] += others
     if marginals is None:
         return Gold(chunked, annotated)
     if missing := sorted(labels_taught(task, marginals.soft_labels).difference(task.labels.names)):
@@ -58,7 +63,7 @@ def read_gold(task: AnyTask, examples: list[Example], component: str) -> Gold:
             f"{', ...' * (len(missing) > 10)}. Initialise it on the taught corpus, without a list of labels, "
             "or add them with add_label."
         )
-    return Gold(chunked, annotated, *_project(marginals, len(reference), alignment, chunks))
+    return Gold(chunked, annotated, *_project(marginals.soft_labels, taught, alignment, chunks))
 
 
 def labels_taught(task: AnyTask, soft: SoftLabels) -> set[str]:
@@ -69,10 +74,9 @@ def labels_taught(task: AnyTask, soft: SoftLabels) -> set[str]:
 
 
 def _project(
-    marginals: Marginals, reference_words: int, alignment: Alignment, chunks: Chunks
+    soft: SoftLabels, taught: Bools, alignment: Alignment, chunks: Chunks
 ) -> tuple[Ints, SoftLabels]:
     """Return the chunks whose soft labels all fit the predicted words, and the labels over those words."""
-    soft, taught = marginals.soft_labels, taught_words(marginals, reference_words)
     if not alignment.same:
         taught[soft["first"][~(alignment.is_whole(soft["first"]) & alignment.is_whole(soft["last"]))]] = False
         soft["first"], soft["last"] = (

@@ -101,7 +101,8 @@ class RuleParser(StructuredPipe):
         self, get_examples: GetExamples, *, nlp: Language | None = None, labels: list[str] | None = None
     ) -> None:
         rules: set[tuple[str, ...]] = set()
-        for examples in minibatch(get_examples(), 1000):
+        next(iter(get_examples()), None)  # reading a mixture is what sets `survey.whole`
+        for examples in minibatch((self.survey.whole or get_examples)(), 1000):
             rules.update(self.task.rules_in(Words([example.reference for example in examples])))
         self.cfg["rules"] = sorted(map(list, rules))
         self.refresh_task()

@@ -201,7 +201,7 @@ class StructuredPipe(TrainablePipe):
         self.model.initialize(X=sample or [Doc(self.vocab, ["x"])])
         if self.labels:
             self.build_part_scorer(survey.widest)
-            self.prepare_part_scorer(get_examples)
+            self.prepare_part_scorer(survey.whole or get_examples)
             return
         # A config for several layers should serve a corpus that lacks one, as many treebanks lack XPOS.
         problem = f"{self.name!r} has no labels: the training data has no {self.target.description}."

@@ -1,6 +1,6 @@
 """What a component needs to know of its training data before its model can be built."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from spacy.training import Example
@@ -19,7 +19,8 @@ class Survey:
 
     labels: set[str] = field(default_factory=set)
     widest: int = 0
-    is_whole: bool = False  # a reader has shown it all of a streamed corpus
+    # All of a streamed corpus, of which spaCy passes only 100 examples, once a reader has added its labels.
+    whole: Callable[[], Iterable[Example]] | None = None
 
     def add(self, task: AnyTask, references: Words) -> None:
         gold = task.target.read(references)

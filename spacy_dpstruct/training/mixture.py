@@ -43,14 +43,14 @@ def make_mixture(corpora: dict[str, Any], shares: dict[str, float]) -> Reader:
 def _survey(nlp: Language, readers: dict[str, Reader]) -> None:
     """Show untrained components the whole corpus, once. Of a stream, spaCy shows them 100 examples."""
     pipes = [pipe for _, pipe in nlp.pipeline if isinstance(pipe, StructuredPipe)]
-    pipes = [pipe for pipe in pipes if not (pipe.shim.built or pipe.cfg.get("idle") or pipe.survey.is_whole)]
+    pipes = [pipe for pipe in pipes if not (pipe.shim.built or pipe.cfg.get("idle") or pipe.survey.whole)]
     for name, reader in readers.items() if pipes else ():
         for examples in minibatch(progress(reader(nlp), f"Finding the labels of {name}", unit=" Docs"), 200):
             references = Words([example.reference for example in examples])
             for pipe in pipes:
                 pipe.survey.add(pipe.task, references)
     for pipe in pipes:
-        pipe.survey.is_whole = True
+        pipe.survey.whole = lambda: (example for reader in readers.values() for example in reader(nlp))
 
 
 def _mix(nlp: Language, readers: dict[str, Reader], shares: dict[str, float]) -> Iterator[Example]:

@@ -12,6 +12,7 @@ from spacy.training import Example
 from typer.testing import CliRunner
 
 from spacy_dpstruct.cli import app
+from spacy_dpstruct.recipes.configs import make_config
 from spacy_dpstruct.training.corpus import make_reader
 from spacy_dpstruct.training.mixture import make_mixture
 
@@ -199,6 +200,31 @@ def test_other_tokens_presets_and_annotating_again_leave_only_plain_annotations(
     assert is_plain(theirs(doc))
 
 
+def relabelled(spans, doc):
+    first, *others = spans
+    return [Span(doc, first.start, first.end, "S" if first.label_ != "S" else "NP"), *others]
+
+
+CORRECTIONS = {
+    "tag": lambda doc: setattr(doc[0], "tag_", "NNS" if doc[0].tag_ != "NNS" else "JJ"),
+    "heads": lambda doc: setattr(next(w for w in doc if w.head != w), "dep_", "dep"),
+    "semi_ents": lambda doc: doc.set_ents(doc.ents[1:]),
+    "crf_ents": lambda doc: doc.spans.update(incorrect_spans=[Span(doc, 0, 3, "GPE")]),
+    "trees": lambda doc: doc.spans.update(constituents=relabelled(doc.spans["constituents"], doc)),
+}
+
+
+@pytest.mark.parametrize("variant", CORRECTIONS)
+def test_a_corrected_sentence_is_learnt_as_corrected_and_the_next_one_as_taught(variant):
+    (theirs, _), (nlp, _) = teacher_of(variant), student_of(variant)
+    doc = moved(theirs(Doc(theirs.vocab, WORDS * 2, sent_starts=[True, False, False] * 2)), nlp)
+    pipe = nlp.get_pipe(variant)
+    assert pipe.read_gold(examples_of(doc)).taught.tolist() == [0, 1]
+    CORRECTIONS[variant](doc)
+    found = pipe.read_gold(examples_of(doc))
+    assert found.taught.tolist() == [1] and 0 in found.annotated
+
+
 def test_a_student_that_lacks_the_teachers_labels_says_so():
     theirs, _ = teacher_of("tag", sharpness=0.1)
     nlp, _ = build("tag", references=lambda vocab: [Doc(vocab, ["a", "b"], tags=["JJ", "NNS"])])
@@ -264,6 +290,21 @@ def test_a_mixture_streams_in_its_shares():
         list(make_mixture({"a": reader("a", 0)}, {"a": 1})(nlp))
     with pytest.raises(ValueError, match="must name just the corpora"):
         make_mixture({"a": reader("a", 1)}, {"b": 1})
+
+
+@pytest.mark.parametrize("name", ["papers/hmm", "papers/anchored_rules"])
+def test_counts_and_grammars_come_from_the_whole_mixture(name):
+    def initialized(streamed):
+        spacy.util.fix_random_seed(0)
+        config = make_config(name, overrides={"training.max_epochs": -1})
+        nlp = spacy.util.load_model_from_config(config)
+        docs = sample(nlp, sentences_per_doc=1)[:130]
+        mixture = make_mixture({"gold": lambda nlp: examples_of(*docs)}, {"gold": 1})
+        nlp.initialize(lambda: itertools.islice(mixture(nlp), 100) if streamed else examples_of(*docs))
+        pipe = nlp.pipeline[-1][1]
+        return pipe.cfg.get("rules") or [v.tolist() for v in pipe.shim.module.state_dict().values()]
+
+    assert initialized(streamed=True) == initialized(streamed=False)
 
 
 def test_annotate_then_train(project, model_path, trained, tmp_path):
