@@ -4,6 +4,7 @@ import numpy
 from spacy.attrs import ORTH
 
 from ..models.rows import Bools, Ints, offsets_of
+from ..multiwords import is_word
 from .constraints import Constraints, Note
 from .parts import Parts, count_within
 from .words import Words
@@ -20,9 +21,7 @@ class Alignment:
             self.predicted = self.reference = numpy.arange(len(predicted) + 1)
             return
         ours, theirs = _letters(predicted), _letters(reference)
-        # Where each word starts on the line, and where the last one ends.
-        self.predicted = offsets_of([len(word) for doc in ours for word in doc])
-        self.reference = offsets_of([len(word) for doc in theirs for word in doc])
+        self.predicted, self.reference = _line(ours), _line(theirs)
         for doc, our_words, their_words in zip(reference.docs, ours, theirs, strict=True):
             if "".join(our_words) != "".join(their_words):
                 raise ValueError(
@@ -31,11 +30,11 @@ class Alignment:
                 )
 
     def containing(self, reference_words: Ints) -> Ints:
-        """The predicted word in which each reference word starts."""
+        """Return the predicted word in which each reference word starts."""
         return numpy.searchsorted(self.predicted, self.reference[reference_words], side="right") - 1
 
     def under(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
-        """The range of reference words that each range of predicted words touches."""
+        """Return the range of reference words that each range of predicted words touches."""
         firsts = numpy.searchsorted(self.reference, self.predicted[starts], side="right") - 1
         return firsts, numpy.searchsorted(self.reference, self.predicted[ends])
 
@@ -72,6 +71,17 @@ class Alignment:
         return fits(parts["first"]) & fits(parts["second"])
 
 
+def _line(letters: list[list[str]]) -> Ints:
+    """Return where each word starts on the line, and where the last one ends.
+
+    A letter is two units wide, so that a word without letters can take the second half of the one before.
+    """
+    lengths = numpy.array([len(word) for doc in letters for word in doc], dtype=numpy.int64)
+    line = 2 * offsets_of(lengths)
+    line[:-1] -= (lengths == 0) & (line[:-1] > 0)
+    return line
+
+
 def _letters(words: Words) -> list[list[str]]:
     # Upper case, because lower-casing a final sigma depends on where the word ends.
-    return [["".join(t.text.split()).lower().upper() for t in doc if not t.is_space] for doc in words.docs]
+    return [["".join(t.text.split()).lower().upper() for t in doc if is_word(t)] for doc in words.docs]

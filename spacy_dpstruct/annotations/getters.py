@@ -9,6 +9,7 @@ from typing import Any
 import numpy
 from spacy.tokens import Span, Token
 
+from ..multiwords import is_word
 from .confidences import rows_at
 from .targets.tokens import SentenceStarts
 
@@ -23,7 +24,7 @@ def _end(token: Token) -> int:
 
 
 def _span_confidence(span: Span) -> float | None:
-    words = [token for token in (span if len(span) < 5 else (*span[:2], *span[-2:])) if not token.is_space]
+    words = [token for token in (span if len(span) < 5 else (*span[:2], *span[-2:])) if is_word(token)]
     for row in rows_at(span.doc, ("ents", "spans"), words[0].idx) if words else ():
         if row["end"] == _end(words[-1]) and row["label"] == span.label:
             return _probability(row)

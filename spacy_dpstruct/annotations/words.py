@@ -12,10 +12,14 @@ from spacy.tokens import Doc
 
 from ..models.features.columns import Columns
 from ..models.rows import Bools, Ints, offsets_of, split_rows
+from ..multiwords import word_mask
 
 
 class Words:
-    """A word is a token that is not whitespace. Tokens and words are each numbered across the whole batch."""
+    """Tokens and words are each numbered across the whole batch.
+
+    A word is a token that is not whitespace, or a word of a multiword token that has only whitespace.
+    """
 
     def __init__(self, docs: Sequence[Doc]) -> None:
         self.docs = docs
@@ -23,6 +27,8 @@ class Words:
         self.token_offsets: Ints = numpy.array([0, *itertools.accumulate(self.doc_sizes)])
         self._layout = self.of_tokens([IS_SPACE, IDX, LENGTH]).view(numpy.int64)
         self.is_word: Bools = self._layout[:, 0] == 0
+        if numpy.count_nonzero(self.is_word) < len(self.is_word):
+            self.is_word = numpy.concatenate([word_mask(doc) for doc in docs])
         self.tokens: Ints = self.is_word.nonzero()[0]
         self.has_spaces = len(self.tokens) < len(self.is_word)
         # For each token, and for the end: the words before it, which is also the number of the next word.
@@ -42,7 +48,7 @@ class Words:
         return values[self.tokens] if self.has_spaces else values
 
     def write(self, attrs: list[Any], values: NDArray[numpy.uint64]) -> None:
-        """values: [tokens, len(attrs)]"""
+        """Set the tokens' attributes to `values` [tokens, len(attrs)]."""
         shares: list[Any] = [values] if len(self.docs) == 1 else split_rows(values, self.doc_sizes)
         for doc, rows in zip(self.docs, shares, strict=True):
             if len(doc):
@@ -66,7 +72,7 @@ class Words:
         return (starts := layout[:, 1]), starts + layout[:, 2]
 
     def by_doc(self, keys: Ints, rows: Any) -> Iterator[tuple[Doc, int, Any]]:
-        """Each Doc, its first token and its share of `rows`, which are sorted by the words in `keys`."""
+        """Yield each Doc, its first token and its share of `rows`. They are sorted by the words in `keys`."""
         if len(self.docs) == 1:
             yield self.docs[0], 0, rows
             return
@@ -75,7 +81,7 @@ class Words:
             yield doc, token, rows[start:end]
 
     def quote(self, start: int, end: int) -> str:
-        """The text of a stretch of words, for a message."""
+        """Quote the text of a stretch of words, for a message."""
         number = int(numpy.searchsorted(self.offsets, start, side="right")) - 1
         first, last = self.tokens[[start, min(end, start + 20) - 1]] - self.token_offsets[number]
         return repr(self.docs[number][first : last + 1].text + (" ..." if end > start + 20 else ""))

@@ -8,6 +8,7 @@ from typing import Any
 
 from spacy.tokens import Span, SpanGroup, Token
 
+from ..multiwords import is_word
 from .notation import format_tree
 from .storage import (
     TREE_KEY,
@@ -72,7 +73,7 @@ def _nodes(group: SpanGroup, position: int, node: Span) -> Iterator[Span]:
                 yield bracket
             last_end = bracket.end
             bracket = next(brackets, None)
-        if last_end != token.i + 1 and not token.text.isspace():
+        if last_end != token.i + 1 and is_word(token):
             yield node.doc[token.i : token.i + 1]
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from spacy.attrs import IDX
 from spacy.tokens import Doc, Span, SpanGroup
 
+from ..multiwords import is_word
 from ..span_groups import TOKEN_OFFSETS, FollowingGroup, current_group
 from ..span_groups import TREE_KEY as TREE_KEY
 from .flat import Bracket, FlatTree, find_crossing, preorder_key
@@ -69,10 +70,9 @@ def spans_from(group: SpanGroup, position: int, end: int) -> Iterator[Span]:
 def trim(span: Span) -> Span:
     """Return the span without whitespace tokens at its edges."""
     doc, start, end = span.doc, span.start, span.end
-    # Not `is_space`: a bare Vocab, as often used to read a DocBin, never sets that flag.
-    while start < end and doc[start].text.isspace():
+    while start < end and not is_word(doc[start]):
         start += 1
-    while start < end and doc[end - 1].text.isspace():
+    while start < end and not is_word(doc[end - 1]):
         end -= 1
     return span if (start, end) == (span.start, span.end) else doc[start:end]
 
@@ -108,8 +108,8 @@ def read_subtree(span: Span, key: str) -> tuple[FlatTree, slice]:
     words_before = []
     for token in node:
         words_before.append(len(tree.words))
-        if not token.text.isspace():
-            tree.words.append(token.text)
+        if is_word(token):
+            tree.words.append(token.norm_ if token.text.isspace() else token.text)
             tree.tags.append(token.tag_)
     words_before.append(len(tree.words))
     for bracket in spans_from(group, position, node.end):

@@ -12,6 +12,8 @@ from spacy.util import registry
 from thinc.api import Model
 from thinc.types import Floats2d
 
+from ...multiwords import word_mask
+
 
 @registry.architectures("spacy_dpstruct.WordEncoder.v1")
 def build_word_encoder(
@@ -83,9 +85,10 @@ def _init(model: Model, X: list[Doc] | None = None, Y: None = None) -> None:
 
 def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats2d], Callable]:
     embed, encode = model.layers
-    spaces = (doc.to_array(IS_SPACE) for doc in docs)
     words: dict[int, Any] = {
-        i: numpy.flatnonzero(space == 0) for i, space in enumerate(spaces) if numpy.count_nonzero(space)
+        i: numpy.flatnonzero(word_mask(doc))
+        for i, doc in enumerate(docs)
+        if numpy.count_nonzero(doc.to_array(IS_SPACE))
     }
 
     def without_spaces(arrays: list[Floats2d]) -> list[Floats2d]:
