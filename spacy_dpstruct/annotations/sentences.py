@@ -1,8 +1,10 @@
 """Sentence boundaries: those a Doc has, those the rules add, and writing them."""
 
+from collections import defaultdict
+
 import numpy
 from numpy.typing import NDArray
-from spacy.attrs import DEP, ENT_IOB, SENT_START
+from spacy.attrs import DEP, ENT_IOB, IS_SPACE, ORTH, SENT_START
 from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc
 
@@ -49,18 +51,50 @@ def inside_entities(words: Words) -> Bools:
     return words.of_words(ENT_IOB) == 1
 
 
-def fill_starts(words: Words, unbroken: tuple[Ints, Ints]) -> Bools:
+def after_hard_breaks(words: Words, unbroken: tuple[Ints, Ints], *, tabs: bool = False) -> Bools:
+    """Tell for each word whether it follows a blank line, or with `tabs` a tab.
+
+    unbroken: the starts and ends of ranges of words inside which no break counts.
+    """
+    gaps: dict[int, str] = defaultdict(str)  # the whitespace before a word, by the word's number
+    spaces = numpy.flatnonzero(words.of_tokens(IS_SPACE))
+    if len(spaces):
+        for word, key in zip(
+            words.before[spaces + 1].tolist(), words.of_tokens(ORTH)[spaces].tolist(), strict=True
+        ):
+            gaps[word] += words.docs[0].vocab.strings[key]
+    breaks = numpy.zeros(len(words) + 1, dtype=bool)
+    if found := [word for word, gap in gaps.items() if _is_blank_line(gap) or (tabs and "\t" in gap)]:
+        breaks[found] = True
+        breaks[covered(unbroken[0] + 1, unbroken[1])] = False
+    return breaks[:-1]
+
+
+def _is_blank_line(whitespace: str) -> bool:
+    return len(f"{whitespace}.".splitlines()) > 2 or "\N{PARAGRAPH SEPARATOR}" in whitespace
+
+
+def fill_starts(
+    words: Words, unbroken: tuple[Ints, Ints], *, hard_breaks: bool = False, guesses: Bools | None = None
+) -> Bools:
     """Tell for each word whether it starts a sentence.
 
-    spaCy's rules settle the boundaries that the Docs leave open, but put none inside an entity or inside
-    one of the `unbroken` ranges of words.
+    Boundaries that the Docs leave open are guessed, but none falls inside an entity or inside one of the
+    `unbroken` ranges of words.
+    guesses: a flag for each word; by default those of spaCy's punctuation rules.
+    hard_breaks: a word after a blank line is always guessed to start a sentence.
     """
     flags = read_starts(words)
     if numpy.count_nonzero(flags) == len(flags):
         return flags == 1
-    guesses = numpy.array([guess for doc in _RULES.predict(words.docs) for guess in doc], dtype=bool)
     guessed = numpy.zeros(len(words) + 1, dtype=bool)
-    guessed[words.before[numpy.flatnonzero(guesses)]] = True
+    if guesses is None:
+        by_token = [guess for doc in _RULES.predict(words.docs) for guess in doc]
+        guessed[words.before[numpy.flatnonzero(by_token)]] = True
+    else:
+        guessed[:-1] = guesses
+    if hard_breaks:
+        guessed[:-1] |= after_hard_breaks(words, unbroken)
     guessed[covered(unbroken[0] + 1, unbroken[1])] = False
     return (flags == 1) | (guessed[:-1] & (flags == 0) & ~inside_entities(words))
 

@@ -47,7 +47,9 @@ def _build(factory: str, arguments: dict[str, Any]) -> TrainablePipe:
 @Language.factory(
     "crf_tagger",
     assigns=["token.tag", "token.pos", "token.morph", *_SENTENCES, *_SPANS],
-    default_config=_defaults("TagScorer", *_FOR_SPANS, "entity_rate", target="tag", spans_key="sc"),
+    default_config=_defaults(
+        "TagScorer", *_FOR_SPANS, "entity_rate", "hard_breaks", target="tag", spans_key="sc"
+    ),
     default_score_weights=dict.fromkeys(
         ("tag_acc", "pos_acc", "morph_acc", "sents_f", "ents_f", "spans_sc_f", "roles_f"), 1.0
     ),
@@ -69,6 +71,7 @@ def make_crf_tagger(
     loss: str,
     decoding: str,
     threshold: float | None,
+    hard_breaks: bool,
 ) -> TrainablePipe:
     return _build("crf_tagger", locals())
 
@@ -80,6 +83,7 @@ def make_crf_tagger(
         "SegmentScorer",
         *_FOR_SPANS,
         "entity_rate",
+        "hard_breaks",
         "max_width",
         target="ents",
         spans_key="sc",
@@ -106,6 +110,7 @@ def make_semicrf_segmenter(
     loss: str,
     decoding: str,
     threshold: float | None,
+    hard_breaks: bool,
 ) -> TrainablePipe:
     return _build("semicrf_segmenter", locals())
 
@@ -113,7 +118,9 @@ def make_semicrf_segmenter(
 @Language.factory(
     "eisner_parser",
     assigns=["token.head", "token.dep", *_SENTENCES],
-    default_config=_defaults("BiaffineArcScorer", "pseudo_projective", depth=2, max_length=250),
+    default_config=_defaults(
+        "BiaffineArcScorer", "hard_breaks", "pseudo_projective", depth=2, max_length=250
+    ),
     default_score_weights={"dep_uas": 0.5, "dep_las": 0.5},
 )
 def make_eisner_parser(
@@ -129,6 +136,7 @@ def make_eisner_parser(
     loss: str,
     decoding: str,
     pseudo_projective: bool,
+    hard_breaks: bool,
 ) -> TrainablePipe:
     return _build("eisner_parser", locals())
 
@@ -136,7 +144,7 @@ def make_eisner_parser(
 @Language.factory(
     "mst_parser",
     assigns=["token.head", "token.dep", *_SENTENCES],
-    default_config=_defaults("BiaffineArcScorer", depth=2, max_length=250),
+    default_config=_defaults("BiaffineArcScorer", "hard_breaks", depth=2, max_length=250),
     default_score_weights={"dep_uas": 0.5, "dep_las": 0.5},
 )
 def make_mst_parser(
@@ -151,6 +159,7 @@ def make_mst_parser(
     scorer: Callable | None,
     loss: str,
     decoding: str,
+    hard_breaks: bool,
 ) -> TrainablePipe:
     return _build("mst_parser", locals())
 

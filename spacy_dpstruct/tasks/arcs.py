@@ -50,7 +50,9 @@ class SpanningTreeTask(Task[PairScores], Distillation[PairScores]):
         return chart_cells(length)
 
     def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
-        return fill_starts(words, self.target.extent(constraints.parts))
+        return fill_starts(
+            words, self.target.extent(constraints.parts), hard_breaks=self.settings.hard_breaks
+        )
 
     def drop_unrepresentable(self, constraints: Constraints, chunks: Chunks, *, is_gold: bool) -> None:
         chunks.drop_crossing(constraints, self.target, spans=False)

@@ -11,7 +11,9 @@ from torch.nn.functional import cross_entropy
 from ..annotations.constraints import Constraints
 from ..annotations.marginals import SoftLabels
 from ..annotations.parts import Parts, covered, make_parts
+from ..annotations.sentences import after_hard_breaks
 from ..annotations.targets import Target
+from ..annotations.targets.tokens import SentenceStarts
 from ..annotations.words import Words
 from ..models.batch import SentenceBatch, SequenceScores
 from ..models.rows import Bools, Ints, as_array, split_rows
@@ -56,6 +58,9 @@ class ChainTask(Task[SequenceScores], Thresholding[SequenceScores], Distillation
             return super().sentence_starts(words, constraints)
         starts = numpy.zeros(len(words), dtype=bool)
         starts[words.firsts] = True
+        if self.settings.hard_breaks:  # `mask_forbidden` makes the first word after each a sentence's first
+            inside = constraints.parts["first"][constraints.parts["label"] == SentenceStarts.INSIDE]
+            starts |= after_hard_breaks(words, (inside - 1, inside + 1))
         return starts
 
     def structure(self, scores: SequenceScores, batch: SentenceBatch) -> LinearChain:
@@ -82,7 +87,7 @@ class ChainTask(Task[SequenceScores], Thresholding[SequenceScores], Distillation
         return SequenceScores(scores.potentials, *(a + b for a, b in zip(scores[1:], penalties, strict=True)))
 
     def mask_forbidden(self, scores: SequenceScores, chunks: Chunks, chosen: Ints) -> SequenceScores:
-        if self.target.name == "sents":  # a Doc's first word does not continue a sentence
+        if self.target.name == "sents":  # the first word of a Doc or a paragraph continues no sentence
             as_array(scores.potentials)[chunks.sentence_starts[chunks.starts[chosen]], 0, 0] = -numpy.inf
         return scores
 

@@ -22,4 +22,4 @@ class RoleTask(ChainTask):
     def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
         parts, predicates = constraints.parts, constraints.parts["predicate"]
         reach = numpy.minimum(parts["first"], predicates), numpy.maximum(parts["second"], predicates + 1)
-        return fill_starts(words, reach)
+        return fill_starts(words, reach, hard_breaks=self.settings.hard_breaks)

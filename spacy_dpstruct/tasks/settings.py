@@ -22,6 +22,7 @@ class Settings:
     max_width: int | None = None
     pseudo_projective: bool = False
     threshold: float | None = None
+    hard_breaks: bool = False
 
     def width_limit(self, widest: int) -> int:
         """Return the widest span to predict. widest: the widest in the training data, or 0 for none."""

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..annotations.constraints import Constraints, Note
 from ..annotations.parts import Parts, covered, in_order
-from ..annotations.sentences import read_starts
+from ..annotations.sentences import after_hard_breaks, read_starts
 from ..annotations.targets import Target
 from ..annotations.words import Words
 from ..models.batch import SentenceBatch
@@ -84,7 +84,10 @@ class Task(abc.ABC, Generic[S]):
 
     def sentence_starts(self, words: Words, constraints: Constraints) -> Bools:
         """Tell for each word whether an independent analysis starts there."""
-        return read_starts(words) == 1
+        starts = read_starts(words) == 1
+        if self.settings.hard_breaks:
+            starts |= after_hard_breaks(words, self.target.extent(constraints.parts), tabs=self.target.spans)
+        return starts
 
     def labels_in(self, gold: Constraints) -> set[str]:
         """Return the labels that a component needs in order to learn this gold."""
