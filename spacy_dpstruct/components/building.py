@@ -10,7 +10,8 @@ from .. import roles, trees
 from ..annotations.targets import make_target
 from ..models.structured import offered_by
 from ..tasks.settings import Settings
-from .parsers import CKYParser, EisnerParser, MSTParser, NestedSpanParser, RuleParser
+from .dependency_parsers import EisnerParser, MSTParser
+from .parsers import CKYParser, NestedSpanParser, RuleParser
 from .pipe import StructuredPipe
 from .role_labeller import RoleLabeller
 from .taggers import CRFTagger, SemiCRFSegmenter
@@ -49,6 +50,8 @@ def build(
     spans_key = spans_key or ("constituents" if target == "trees" else "sc")
     if target == "trees" and settings.get("max_width") is not None:
         raise ValueError("max_width does not apply to the target trees.")
+    if target != "heads" and model.has_ref("sentence_scorer"):
+        raise ValueError("sentence_scorer applies only to eisner_parser and mst_parser.")
     kind = RuleParser if target == "trees" and offered_by(model) == "rules" else classes[target]
     pipe = kind(
         nlp.vocab, model, name, make_target(target, spans_key, word_labels), Settings(**settings), scorer, nlp

@@ -13,6 +13,7 @@ from ..annotations.confidences import authored_by
 from ..annotations.constraints import Constraints
 from ..annotations.marginals import SOFT_LABEL, Marginals, SoftLabels, make_soft_labels
 from ..annotations.parts import PART, Parts, joined
+from ..annotations.sentences import fill_starts
 from ..annotations.targets import Target
 from ..annotations.words import Words
 from ..models.rows import Bools, Ints
@@ -26,14 +27,16 @@ from .batches import batches, score
 class Prediction(NamedTuple):
     """What `predict` hands to `set_annotations`."""
 
-    words: Words
+    chunked: ChunkedDocs
     parts: Parts  # in order
-    sentence_starts: Bools  # [words]
     marginals: Marginals | None = None
 
 
-def read_presets(task: AnyTask, docs: list[Doc], component: str) -> ChunkedDocs:
-    """Cut the Docs into chunks, with their own annotations as constraints."""
+def read_presets(task: AnyTask, docs: list[Doc], component: str, guesses: Bools | None = None) -> ChunkedDocs:
+    """Cut the Docs into chunks, with their own annotations as constraints.
+
+    guesses: a flag for each word, which settles the sentence boundaries that the Docs leave open.
+    """
     words, target = Words(docs), task.target
     if task.settings.overwrite or not any(map(target.is_on, docs)):
         constraints = Constraints.none(len(words))
@@ -43,7 +46,11 @@ def read_presets(task: AnyTask, docs: list[Doc], component: str) -> ChunkedDocs:
         constraints.parts = presets[~authored_by(component, target, words, presets)]
         presets = constraints.parts.copy()
         presets["preset"] = True
-    chunks = Chunks(task.sentence_starts(words, constraints), task.settings.max_length)
+    if guesses is None:
+        starts = task.sentence_starts(words, constraints)
+    else:
+        starts = fill_starts(words, target.extent(constraints.parts), guesses=guesses)
+    chunks = Chunks(starts, task.settings.max_length)
     if len(presets):
         task.drop_unrepresentable(constraints, chunks, is_gold=False)
     return ChunkedDocs(words, chunks, constraints, presets)

@@ -1,53 +1,15 @@
-"""`eisner_parser`, `mst_parser` and `cky_parser`."""
-
-from collections.abc import Iterable
+"""`cky_parser`, with its two targets."""
 
 from spacy.language import Language
-from spacy.tokens import Doc, Span
 from spacy.util import minibatch
 
 from ..annotations.words import Words
 from ..models.structured import offered_by
-from ..pipeline.noun_chunks import suit_noun_chunks
-from ..tasks.arcs import ProjectiveTreeTask, SpanningTreeTask
 from ..tasks.brackets import BracketTask
 from ..tasks.labels import Labels
 from ..tasks.nested import NestedSpanTask
 from ..tasks.rules import RuleTask
-from .decoding import Prediction
 from .pipe import GetExamples, StructuredPipe
-
-
-class DependencyParser(StructuredPipe):
-    """A parser that writes heads, and gives its Docs the noun chunks that suit its labels."""
-
-    def set_annotations(self, docs: Iterable[Doc], prediction: Prediction | None) -> None:
-        docs = list(docs)
-        super().set_annotations(docs, prediction)
-        for doc in docs:
-            suit_noun_chunks(doc, self.labels)
-
-
-class EisnerParser(DependencyParser):
-    """A CRF over projective dependency trees."""
-
-    def make_task(self, labels: Labels) -> ProjectiveTreeTask:
-        return ProjectiveTreeTask(self.target, labels, self.settings)
-
-    def kbest(self, sentence: Doc | Span, k: int) -> list[tuple[Doc, float]]:
-        """Projective trees that are restored to the same tree count as one, so there may be fewer than k."""
-        merged: dict[tuple[int, ...], tuple[Doc, float]] = {}
-        for doc, probability in super().kbest(sentence, k):
-            first, total = merged.get(heads := tuple(token.head.i for token in doc), (doc, 0.0))
-            merged[heads] = first, total + probability
-        return sorted(merged.values(), key=lambda analysis: -analysis[1])
-
-
-class MSTParser(DependencyParser):
-    """A CRF over all dependency trees, whose arcs may cross."""
-
-    def make_task(self, labels: Labels) -> SpanningTreeTask:
-        return SpanningTreeTask(self.target, labels, self.settings)
 
 
 class CKYParser(StructuredPipe):

@@ -247,7 +247,7 @@ class StructuredPipe(TrainablePipe):
             gold = self.read_gold(examples)
         encoded, backprop = self.encoding.begin_update(gold.chunked.words.docs, self.cfg, drop)
         with learning.without_subnormals():
-            loss, gradient = learning.differentiate(self.task, self.part_scorer, gold, encoded, trains=True)
+            loss, gradient = self.differentiate(examples, gold, encoded, trains=True)
             backprop(gradient)  # even with no gold: the last listener's call is what trains a shared encoder
         self.encoding.check(gold.chunked.words, encoded, self.name)
         # Crossing arcs are ordinary in a treebank; `spacy dpstruct debug` counts them.
@@ -274,7 +274,13 @@ class StructuredPipe(TrainablePipe):
         if isinstance(scores, Prediction):
             scores = as_array(self.encoding.predict(gold.chunked.words, self.name))
         set_dropout_rate(self.model, 0.0)
-        return learning.differentiate(self.task, self.part_scorer, gold, scores, trains=False)
+        return self.differentiate(examples, gold, scores, trains=False)
+
+    def differentiate(
+        self, examples: list[Example], gold: Gold, encoded: Floats2d, *, trains: bool
+    ) -> tuple[float, Floats2d]:
+        """Return the loss of the examples' gold, and its gradient for their token vectors `encoded`."""
+        return learning.differentiate(self.task, self.part_scorer, gold, encoded, trains=trains)
 
     def rehearse(
         self, examples: Iterable[Example], *, losses: dict[str, float] | None = None, **_: Any
@@ -301,7 +307,8 @@ class StructuredPipe(TrainablePipe):
     ) -> Iterator[ScoredBatch[Any]]:
         """Encode the Docs now, unless their vectors are given, and score their chunks batch by batch."""
         # Not lazily, under inference mode: the encoder may be anyone's, and may keep tensors to train with.
-        vectors = self.encoding.predict(chunked.words, self.name) if vectors is None else vectors
+        if vectors is None and (vectors := chunked.vectors) is None:
+            vectors = self.encoding.predict(chunked.words, self.name)
         return decoding.scored_batches(self.task, self.part_scorer, chunked, vectors, self.temperature)
 
     def predict(self, docs: Iterable[Doc]) -> Prediction | None:
@@ -310,9 +317,7 @@ class StructuredPipe(TrainablePipe):
         chunked, teaches = self.read_presets(docs), self.saves_marginals and bool(self.task.marginals_kind)
         batches = self.scored_batches(chunked)
         parts, marginals = decoding.decode(self.task, chunked, batches, self.name, teaches=teaches)
-        return Prediction(
-            chunked.words, self.assemble(chunked, parts), chunked.chunks.sentence_starts, marginals
-        )
+        return Prediction(chunked, self.assemble(chunked, parts), marginals)
 
     def assemble(self, chunked: ChunkedDocs, parts: Parts) -> Parts:
         """Return the parts of whole Docs in order, given the decoded parts of their chunks."""
@@ -321,12 +326,12 @@ class StructuredPipe(TrainablePipe):
     def set_annotations(self, docs: Iterable[Doc], prediction: Prediction | None) -> None:
         if prediction is None:
             return
-        words, parts, sentence_starts, marginals = prediction
-        docs = list(docs)
+        chunked, parts, marginals = prediction
+        docs, words = list(docs), chunked.words
         if any(doc is not own for doc, own in itertools.zip_longest(docs, words.docs)):
             words = Words(docs)
         confidences.record(self.name, self.target, words, parts)
-        self.target.write(words, parts, sentence_starts, overwrite=self.settings.overwrite)
+        self.target.write(words, parts, chunked.chunks.sentence_starts, overwrite=self.settings.overwrite)
         if marginals is not None and self.task.marginals_kind:
             write_marginals(words, self.target.layer, self.task.marginals_kind, marginals)
 
@@ -358,9 +363,7 @@ class StructuredPipe(TrainablePipe):
         for parts, p in alternatives.kbest(
             self.task, chunked, self.scored_batches(chunked, vectors), k, self.name
         ):
-            prediction = Prediction(
-                chunked.words, self.assemble(chunked, parts), chunked.chunks.sentence_starts
-            )
+            prediction = Prediction(chunked, self.assemble(chunked, parts))
             analyses.append((self.annotated([doc.copy()], prediction)[0], p))
         return analyses
 

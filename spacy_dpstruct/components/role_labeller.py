@@ -96,7 +96,8 @@ class RoleLabeller(StructuredPipe):
     def set_annotations(self, docs: Iterable[Doc], prediction: Prediction | None) -> None:
         # Predicates share arguments, so confidences are kept in the groups alone.
         if prediction is not None:
-            self.target.write(Words(list(docs)), prediction.parts, prediction.sentence_starts, overwrite=True)
+            starts = prediction.chunked.chunks.sentence_starts
+            self.target.write(Words(list(docs)), prediction.parts, starts, overwrite=True)
 
     def own_parts(self, words: Words) -> Parts:
         parts = self.target.read(words).parts

@@ -17,21 +17,23 @@ from .shim import ModuleShim, running, shim_of, torch_layer
 
 @registry.architectures("spacy_dpstruct.StructuredModel.v1")
 def build_structured_model(
-    tok2vec: Model[list[Doc], list[Floats2d]], scorer: Model, rate_scale: float = 1.0
+    tok2vec: Model[list[Doc], list[Floats2d]],
+    scorer: Model,
+    rate_scale: float = 1.0,
+    sentence_scorer: Model | None = None,
 ) -> Model[list[Doc], Floats2d]:
     """Build a component's model, whose forward pass gives the vectors of all tokens in one array.
 
     Scores are not its output, because those of a whole batch need not fit in memory at once.
-    rate_scale: the scorer's learning rate, as a multiple of the optimiser's.
+    rate_scale: the scorers' learning rate, as a multiple of the optimiser's.
+    sentence_scorer: a scorer of tags, with which a dependency parser finds its own sentences.
     """
-    shim_of(scorer).rate_scale = rate_scale
-    return Model(
-        "structured_model",
-        _forward,
-        init=_init,
-        layers=[tok2vec, scorer],
-        refs={"tok2vec": tok2vec, "scorer": scorer},
-    )
+    layers = {"tok2vec": tok2vec, "scorer": scorer}
+    if sentence_scorer is not None:
+        layers["sentence_scorer"] = sentence_scorer
+    for layer in list(layers.values())[1:]:
+        shim_of(layer).rate_scale = rate_scale
+    return Model("structured_model", _forward, init=_init, layers=[*layers.values()], refs={**layers})
 
 
 class PartScorer(nn.Module):

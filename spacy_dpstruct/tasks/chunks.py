@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy
+from torch import Tensor
 
 from ..annotations.constraints import Constraints, Note
 from ..annotations.parts import PART, Parts
@@ -115,6 +116,9 @@ class ChunkedDocs(NamedTuple):
     constraints: Constraints  # as far as the model can express them
     presets: Parts  # annotations to keep exactly
     frames: Frames | None = None  # for roles, whose chunks and constraints lie over its copies of the words
+    # If the component found the sentences itself: the tags S and I, and the token vectors that they took.
+    sentence_tags: Parts | None = None
+    vectors: Tensor | None = None
 
     def word_numbers(self, chosen: Ints) -> Ints:
         """Return the words of the chosen chunks, chunk after chunk."""
