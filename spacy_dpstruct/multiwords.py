@@ -19,9 +19,10 @@ _KEY = "dpstruct_multiword_v1"
 
 def mark_multiword(doc: Doc, start: int, forms: Sequence[str]) -> None:
     """Record that the Tokens from `start` on are the words of one token, and give them their forms."""
-    for token, form in zip(doc[start : start + len(forms)], forms, strict=True):
-        token.norm_ = form.lower() if token.text == form else form
-    first, last = doc[start], doc[start + len(forms) - 1]
+    words = [doc[index] for index in range(start, start + len(forms))]
+    for word, form in zip(words, forms, strict=True):
+        word.norm_ = form.lower() if word.text == form else form
+    first, last = words[0], words[-1]
     doc.user_data["._.", _KEY, first.idx, None] = last.idx + len(last) - first.idx  # type: ignore[index]
 
 

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy
 from spacy.tokens import Doc, Span
 
 from ..multiwords import mark_multiword, share_characters
@@ -80,7 +79,7 @@ def as_written(doc: Doc) -> Doc:
             words[start:end], spaces[start:end] = shares, [*[False] * (len(forms) - 1), has_space]
             marks.append((start, forms))
     written = Doc(doc.vocab, words, spaces)
-    written.from_array(_LAYERS, numpy.asarray(doc.to_array(_LAYERS)))
+    written.from_array(_LAYERS, doc.to_array(_LAYERS))  # type: ignore[arg-type]
     for key, group in doc.spans.items():
         written.spans[key] = [
             Span(written, each.start, each.end, each.label, kb_id=each.kb_id) for each in group

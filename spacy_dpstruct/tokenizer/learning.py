@@ -33,10 +33,11 @@ def learn_model(docs: Iterable[Doc], exceptions: Collection[str]) -> Model | Non
     divided: list[list[tuple[str, Reading | None]]] = []
     for text, tokens in texts:
         ends, proposed = {token.end for token in tokens}, set()
-        for _, end, own in rules.stretches(text):
+        for start, end, coming in rules.stretches(text):
+            own = [] if coming is None else rules.places(text[start:end], coming)
             places += own
-            cuts += [place.offset in ends for place in own]
-            proposed.update([end, *(place.offset for place in own)])
+            cuts += [start + place.offset in ends for place in own]
+            proposed.update([end, *(start + place.offset for place in own)])
         divided.append(_with_readings(text, tokens, proposed))
     readings = count_readings(pair for pairs in divided for pair in pairs)
     choices, answers = [], []

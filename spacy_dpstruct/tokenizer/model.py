@@ -19,17 +19,11 @@ class Model(NamedTuple):
     readings: Readings
     choice_weights: dict[str, float]
 
-    def tokens(self, text: str) -> list[tuple[int, int]]:
-        """Return the start and end of each token."""
-        spans = []
-        for start, end, places in self.rules.stretches(text):
-            if places:
-                for place, is_cut in zip(places, best_cuts(self.cut_weights, places), strict=True):
-                    if is_cut:
-                        spans.append((start, place.offset))
-                        start = place.offset + text[place.offset].isspace()
-            spans.append((start, end))
-        return spans
+    def cuts(self, stretch: str, coming: str) -> list[int]:
+        """Return the offsets at which a stretch is cut into tokens. coming: the class of what follows it."""
+        places = self.rules.places(stretch, coming)
+        chosen = best_cuts(self.cut_weights, places) if places else []
+        return [place.offset for place, is_cut in zip(places, chosen, strict=True) if is_cut]
 
     def reading(self, token: str) -> tuple[Reading | None, bool]:
         """Return how a token divides into words, and whether that depends on its context."""

@@ -74,29 +74,29 @@ class Rules(NamedTuple):
     joins: tuple[str, ...] = ()  # the classes on both sides of a space that a token may hold, as in "00"
     exceptions: Collection[str] = frozenset()  # abbreviations and emoticons that spaCy keeps whole, folded
 
-    def stretches(self, text: str) -> Iterator[tuple[int, int, list[Place]]]:
-        """Yield the start and end of each stretch, with its places. An emoji is always a stretch."""
-        classes = classes_of(text) if self.unspaced else classes_of(text).replace("h", "a")
+    def stretches(self, text: str) -> Iterator[tuple[int, int, str | None]]:
+        """Yield the start and end of each stretch, and the class of what comes next if it has any places.
+
+        What comes next tells whether a full stop ends the sentence. An emoji is always a stretch.
+        """
+        classes = self._classes(text)
         for match in _stretch_pattern(self.joins).finditer(classes):
             start, end = match.span()
-            yield start, end, [] if match.lastindex else self._places(text, classes, start, end)
+            yield start, end, None if match.lastindex else classes[end : end + _LONGEST].lstrip(" ")[:1]
 
-    def _places(self, text: str, classes: str, start: int, end: int) -> list[Place]:
-        spans = [match.span() for match in _PIECE.finditer(classes, start, end)]
-        whole = folded(text[start:end])
-        pieces = [whole[first - start : last - start][-_LONGEST:] for first, last in spans]
-        shapes = [
-            _shape(piece, classes[first:last]) for piece, (first, last) in zip(pieces, spans, strict=True)
-        ]
+    def _classes(self, text: str) -> str:
+        return classes_of(text) if self.unspaced else classes_of(text).replace("h", "a")
+
+    def places(self, stretch: str, coming: str) -> list[Place]:
+        """Return the places of a stretch, with offsets from its start."""
+        classes, whole = self._classes(stretch), folded(stretch)
+        spans = [match.span() for match in _PIECE.finditer(classes)]
+        pieces = [whole[start:end][-_LONGEST:] for start, end in spans]
+        shapes = [_shape(whole[start:end], classes[start:end]) for start, end in spans]
         kind = "@" * bool(_ADDRESS.search(whole))
         if kind:  # the model must not keep anyone's address
             pieces = list(shapes)
         pieces, shapes = ["^", "^", *pieces, "$", "$"], ["^", "^", *shapes, "$", "$"]
-        before = folded(text[max(0, start - _LONGEST) : start]).split()[-1:]
-        after = folded(text[end : end + _LONGEST]).split()[:1]
-        previous, following = (each[0] if each and each[0].isalpha() else "" for each in (before, after))
-        # What comes next tells whether a full stop ends the sentence.
-        coming = classes[end : end + _LONGEST].replace(" ", "")[:1]
         places = []
         for at, (offset, _) in enumerate(spans[1:], 3):
             far_left, left, right, far_right = pieces[at - 2 : at + 2]
@@ -124,7 +124,6 @@ class Rules(NamedTuple):
                 f"r{''.join(shapes[low:at])}|{''.join(shapes[at:high])}",
                 f"s{''.join(pieces[low:at])}|{right}",
                 f"t{left}|{''.join(pieces[at:high])}",
-                f"u{previous} {shape}",
                 f"v{kind}{right_shape} {far_right_shape}",
                 f"E{whole in self.exceptions}",
             ]
@@ -134,7 +133,6 @@ class Rules(NamedTuple):
                 features.append(f"x{opening in self.exceptions} {min(len(left), 4)}")
             if far_right == "$":
                 features += [f"y{far_left_shape} {shape} {coming}", f"z{left}|{right} {coming}"]
-                features.append(f"A{shape} {following}")
             pairs = [f"B{left_shape}", f"C{far_left_shape} {shape}", f"D{kind}{left}"] if at > 3 else []
             places.append(Place(offset, features, pairs))
         return places

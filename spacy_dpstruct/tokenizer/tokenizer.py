@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
+from spacy.attrs import SENT_START
 from spacy.language import Language
 from spacy.scorer import Scorer
 from spacy.tokens import Doc
@@ -16,9 +17,8 @@ from spacy.vocab import Vocab
 from ..multiwords import mark_multiword, share_characters
 from .learning import learn_model
 from .model import Model
-from .readings import Reading
 
-_REMEMBERED = 2**15  # tokens whose readings are kept, before the tokenizer starts again
+_REMEMBERED = 2**15  # stretches whose cuts are kept, and tokens whose readings are
 _LONGEST_REMEMBERED = 40
 _UNTRAINED = b"untrained"  # an empty file is a damaged one
 
@@ -38,28 +38,44 @@ def _has_sign(word: str) -> bool:
     return word.endswith(".") or not word[0].isalpha()
 
 
+def _with_multiwords(doc: Doc, multiwords: list[tuple[int, list[str]]]) -> Doc:
+    """Mark each multiword token by its first Token and its forms. No sentence may start inside one."""
+    if multiwords:
+        starts: Any = doc.to_array(SENT_START)
+        for start, forms in multiwords:
+            mark_multiword(doc, start, forms)
+            starts.view("int64")[start + 1 : start + len(forms)] = -1
+        doc.from_array([SENT_START], starts)
+    return doc
+
+
 class LearntTokenizer:
     """Finds a treebank's tokens in raw text, and divides its multiword tokens into words.
 
     Until it is trained, it follows spaCy's rules for the language.
     """
 
-    def __init__(self, vocab: Vocab, lang: str) -> None:
+    def __init__(self, vocab: Vocab, lang: str, model: Model | None = None) -> None:
         self.vocab, self.lang = vocab, lang
-        self.model: Model | None = None
-        self._readings: dict[str, tuple[Reading | None, bool]] = {}
+        self._use(model)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LearntTokenizer, (self.vocab, self.lang), {"model": self.model}
+        return LearntTokenizer, (self.vocab, self.lang, self.model)
+
+    def _use(self, model: Model | None) -> None:
+        self.model = model
+        if model is not None:
+            self._cuts = functools.lru_cache(_REMEMBERED)(model.cuts)
+            self._reading = functools.lru_cache(_REMEMBERED)(model.reading)
 
     @functools.cached_property
     def _by_rules(self) -> Callable[[str], Doc]:
         return get_lang_class(self.lang).from_config(vocab=self.vocab).tokenizer
 
     def __call__(self, text: str) -> Doc:
-        if self.model is None:
+        if (model := self.model) is None:
             return self._by_rules(text)
-        spans = self.model.tokens(text)
+        spans = list(self._token_spans(model, text))
         tokens = [text[start:end] for start, end in spans]
         words: list[str] = []
         spaces: list[bool] = []
@@ -68,9 +84,12 @@ class LearntTokenizer:
         if starts[0]:
             words.append(text[: starts[0]])
             spaces.append(False)
-        for at, (token, reading) in enumerate(self._with_readings(self.model, tokens)):
+        for at, token in enumerate(tokens):
+            reading, is_ambiguous = (self._reading if len(token) <= _LONGEST_REMEMBERED else model.reading)(
+                token
+            )
             gap = text[spans[at][1] : starts[at + 1]]
-            if reading is not None:
+            if reading is not None and (not is_ambiguous or model.divides(tokens, at)):
                 forms = reading.forms(token)
                 if len(forms) == len(token) + 1 and gap:
                     token, gap = token + gap[0], gap[1:]
@@ -84,23 +103,17 @@ class LearntTokenizer:
             if gap and gap != " ":
                 words.append(gap.removeprefix(" "))
                 spaces.append(False)
-        doc = Doc(self.vocab, words, spaces)
-        for start, forms in multiwords:
-            mark_multiword(doc, start, forms)
-            for word in doc[start + 1 : start + len(forms)]:
-                word.is_sent_start = False
-        return doc
+        return _with_multiwords(Doc(self.vocab, words, spaces), multiwords)
 
-    def _with_readings(self, model: Model, tokens: list[str]) -> Iterator[tuple[str, Reading | None]]:
-        if len(known := self._readings) > _REMEMBERED:
-            known = self._readings = {}  # not emptied, since another thread may be reading it
-        for at, token in enumerate(tokens):
-            if (found := known.get(token)) is None:
-                found = model.reading(token)
-                if len(token) <= _LONGEST_REMEMBERED:
-                    known[token] = found
-            reading, is_ambiguous = found
-            yield token, None if is_ambiguous and not model.divides(tokens, at) else reading
+    def _token_spans(self, model: Model, text: str) -> Iterator[tuple[int, int]]:
+        for first, end, coming in model.rules.stretches(text):
+            start = first
+            if coming is not None:
+                is_short = end - first <= _LONGEST_REMEMBERED
+                for cut in (self._cuts if is_short else model.cuts)(text[first:end], coming):
+                    yield start, first + cut
+                    start = first + cut + text[first + cut].isspace()
+            yield start, end
 
     def pipe(self, texts: Iterable[str], batch_size: int = 1000) -> Iterator[Doc]:
         return map(self, texts)
@@ -118,7 +131,7 @@ class LearntTokenizer:
             get_examples = functools.partial(reader, nlp)
         exceptions = get_lang_class(self.lang).Defaults.tokenizer_exceptions or {}
         kept_whole = [word for word, tokens in exceptions.items() if len(tokens) == 1 and _has_sign(word)]
-        self.model = learn_model((example.reference for example in get_examples()), kept_whole)
+        self._use(learn_model((example.reference for example in get_examples()), kept_whole))
         if self.model is None:
             warnings.warn(
                 "The corpus does not say where its spaces are, so the tokenizer cannot learn from it. "
@@ -134,7 +147,7 @@ class LearntTokenizer:
 
     def from_bytes(self, data: bytes, **_: Any) -> Self:
         try:
-            self.model, self._readings = Model.from_bytes(data) if data != _UNTRAINED else None, {}
+            self._use(None if data == _UNTRAINED else Model.from_bytes(data))
         except (ValueError, TypeError, AttributeError) as error:
             raise ValueError(f"The saved tokenizer is damaged, or is of another kind: {error}") from error
         return self
