@@ -67,7 +67,7 @@ class RemoteTree:
     upstream: Upstream
     name: str
     suffix: str
-    sha256: str
+    sha256: str | None
 
     def matches(self, folder: Path) -> bool:
         path = folder / self.name
@@ -84,10 +84,8 @@ class RemoteTree:
             return False
         # A user's copy may keep the files inside the upstream folder, or inside the last parts of its path.
         last = PurePosixPath(self.upstream.folder).name
-        return (
-            tree_digest({f"/{n}".rpartition(f"/{last}/")[2].lstrip("/"): files[n] for n in files})
-            == self.sha256
-        )
+        digest = tree_digest({f"/{n}".rpartition(f"/{last}/")[2].lstrip("/"): files[n] for n in files})
+        return bool(files) and self.sha256 in (None, digest)
 
     def download(self, folder: Path) -> None:
         url = f"{ARCHIVE_HOST}/{self.upstream.repository}/tar.gz/{self.upstream.commit}"
