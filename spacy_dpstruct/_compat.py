@@ -54,19 +54,8 @@ def span_characters(group: Any) -> list[tuple[int, int, int, int, int]]:
     return [struct.unpack(">QQQ8xll", span) for span in saved["spans"]]
 
 
-# These three make our commands treat --code, overrides and a faulty config exactly as `spacy train` does.
-
-
-def import_code(path: Path | None) -> None:
-    if path is not None:
-        _private("spacy.cli._util:import_code", "read --code")(path)
-
-
-def parse_config_overrides(arguments: list[str]) -> dict[str, Any]:
-    return _private("spacy.cli._util:parse_config_overrides", "read a config's overrides")(arguments)
-
-
 def show_validation_error(path: Path, hint_fill: bool) -> contextlib.AbstractContextManager[None]:
+    """Explain the errors of a faulty config exactly as `spacy train` does."""
     show = _private("spacy.cli._util:show_validation_error", "explain a config's errors")
     return show(path, hint_fill=hint_fill)
 

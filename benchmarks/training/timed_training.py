@@ -13,7 +13,7 @@ from spacy.training.initialize import init_nlp
 from spacy.training.loop import create_evaluation_callback, create_train_batches, train_while_improving
 from spacy.util import fix_random_seed, load_config, registry, resolve_dot_names
 
-from spacy_dpstruct._compat import parse_config_overrides
+from spacy_dpstruct.cli.options import config_overrides
 from spacy_dpstruct.evaluation.pipelines import read_examples
 
 from .measure import accuracy, on_gold, peak_mb
@@ -77,7 +77,7 @@ def main() -> None:
     args, overrides = parser.parse_known_args()
     args.output.mkdir(parents=True, exist_ok=True)
     started = time.process_time()
-    nlp = init_nlp(load_config(args.config, overrides=parse_config_overrides(overrides)))
+    nlp = init_nlp(load_config(args.config, overrides=config_overrides(overrides)))
     curve = train(nlp, args.output, args.score, started)
     record = {"minutes": time.process_time() / 60, "curve": curve, "peak_mb": peak_mb()}
     (args.output / "training.json").write_text(json.dumps(record))

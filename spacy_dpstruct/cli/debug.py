@@ -4,10 +4,10 @@ import typer
 from spacy.training.initialize import init_nlp
 from spacy.util import load_config, minibatch, resolve_dot_names
 
-from .._compat import import_code, parse_config_overrides, show_validation_error
+from .._compat import show_validation_error
 from ..progress import progress
 from .messages import plain_messages
-from .options import Code, ConfigPath
+from .options import Code, ConfigPath, config_overrides, import_code
 from .tables import print_table
 
 _CORPORA = ("train", "dev")
@@ -26,7 +26,7 @@ def debug(
     from ..evaluation.audit import Audit
     from ..evaluation.pipelines import our_components
 
-    overrides = parse_config_overrides(context.args)
+    overrides = config_overrides(context.args)
     import_code(code)
     with plain_messages():
         with show_validation_error(config_path, hint_fill=False):

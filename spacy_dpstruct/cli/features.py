@@ -9,9 +9,9 @@ import typer
 from spacy.util import load_config
 from typer import Option
 
-from .._compat import import_code, parse_config_overrides, show_validation_error
+from .._compat import show_validation_error
 from .messages import plain_messages
-from .options import Code, ConfigPath, Model
+from .options import Code, ConfigPath, Model, config_overrides, import_code
 from .tables import print_table
 
 
@@ -51,7 +51,7 @@ def select_templates(
     """
     from ..evaluation import template_selection as selection
 
-    overrides = parse_config_overrides(context.args)
+    overrides = config_overrides(context.args)
     import_code(code)
     chosen = []
     with plain_messages(), show_validation_error(config_path, hint_fill=False):

@@ -1,9 +1,12 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+from spacy.util import import_file
 from typer import Argument, Option
+from wasabi import msg
+from weasel.util import parse_config_overrides
 
 from .pipelines import checked_model
 
@@ -23,3 +26,17 @@ Given = Annotated[
 ]
 ConfigPath = Annotated[Path, Argument(metavar="CONFIG", help="A training config.")]
 Code = Annotated[Path | None, Option("--code", "-c", help="A Python file with registered functions.")]
+
+
+def import_code(path: Path | None) -> None:
+    """Run the file of `--code`, so that its functions are registered."""
+    try:
+        if path is not None:
+            import_file("python_code", path)
+    except Exception as error:  # the user's code may raise anything
+        msg.fail(f"Cannot run the code in {path}: {error}", exits=1)
+
+
+def config_overrides(arguments: list[str]) -> dict[str, Any]:
+    """Read settings such as `--training.seed 3` from the arguments and the environment, as spaCy does."""
+    return parse_config_overrides(arguments, env_var="SPACY_CONFIG_OVERRIDES")

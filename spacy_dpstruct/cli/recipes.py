@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from .._compat import parse_config_overrides, show_validation_error
+from .._compat import show_validation_error
 from ..files import check_output, replacing
 from .messages import plain_messages
+from .options import config_overrides
 from .pipelines import pipeline_files, pipeline_folder, save_pipeline
 
 
@@ -40,7 +41,7 @@ def config(
     with plain_messages():
         if output is None or output.suffix != ".cfg" or output.is_dir():
             raise ValueError("NAME must be followed by OUTPUT, a file whose name ends in .cfg")
-        overrides = parse_config_overrides(context.args)
+        overrides = config_overrides(context.args)
         with show_validation_error(Path(name), hint_fill=False):
             if name not in shipped_configs() and (pipeline := pipeline_folder(name)):
                 check_output(output, *pipeline_files(name))
