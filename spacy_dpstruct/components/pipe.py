@@ -75,7 +75,7 @@ class StructuredPipe(TrainablePipe):
         }
         self.saves_marginals = False  # as a teacher
         self.survey = Survey()
-        self._was_loaded = False  # so that no `initialize` will show it the labels of its next corpus
+        self._has_given_labels = False  # `initialize` got a list of labels, to which training keeps
         self._warned: set[Note] = set()
         self.refresh_task()
         if settings.loss not in self.task.losses:
@@ -196,7 +196,7 @@ class StructuredPipe(TrainablePipe):
         survey, self.survey = self.survey, Survey()
         self._add_labels(sorted(survey.labels) if labels is None else labels)
         self.cfg.pop("temperature", None)
-        self._was_loaded = False
+        self._has_given_labels = labels is not None
         self.encoding.connect(self.name, nlp)
         self.model.initialize(X=sample or [Doc(self.vocab, ["x"])])
         if self.labels:
@@ -243,7 +243,7 @@ class StructuredPipe(TrainablePipe):
             return losses
         gold = self.read_gold(examples)
         has_new_labels = gold.chunked.constraints.notes[Note.NEW_LABEL]
-        if self._was_loaded and has_new_labels and self._learn_new_labels(examples):
+        if has_new_labels and not self._has_given_labels and self._learn_new_labels(examples):
             gold = self.read_gold(examples)
         encoded, backprop = self.encoding.begin_update(gold.chunked.words.docs, self.cfg, drop)
         with learning.without_subnormals():
@@ -427,5 +427,5 @@ class StructuredPipe(TrainablePipe):
             self.refresh_task()
             if self.shim.built and self.shim.cfg["outputs"] != self.task.outputs:
                 raise ValueError("its labels do not match its weights")
-        self._was_loaded = True
+        self._has_given_labels = False
         return self

@@ -106,8 +106,21 @@ def test_add_label_keeps_what_was_learnt(variant):
     assert nlp.evaluate(examples)[VARIANTS[variant][2]] == 1.0
 
 
-def test_a_label_that_the_component_lacks_is_unknown_with_one_warning():
-    nlp, _ = build("tag")
+@pytest.mark.filterwarnings("error")
+def test_labels_and_layers_that_initialisation_did_not_see_are_learnt():
+    def tags_only(vocab):
+        return [Doc(vocab, ["Owls"], tags=["NNS"])]
+
+    with pytest.warns(UserWarning, match="has no labels"):
+        nlp, _ = build("tag", "crf_ents", references=tags_only)
+    train(nlp, examples := examples_of(gold(nlp.vocab)))
+    scores = nlp.evaluate(examples)
+    assert scores["tag_acc"] == scores["ents_f"] == 1.0
+
+
+def test_a_label_outside_the_given_ones_is_unknown_with_one_warning():
+    nlp, examples = build("tag")
+    nlp.get_pipe("tag").initialize(lambda: examples, labels=["NNS"])
     with pytest.warns(UserWarning, match="add_label") as caught:
         losses = [
             loss_of(nlp, "tag", Doc(nlp.vocab, ["Hi", "owls"], tags=[tag, "NNS"])) for tag in ("UH", "UH", "")
