@@ -27,7 +27,19 @@ def incomplete_key(key: str) -> str:
 
 
 def set_tree(doc: Doc, key: str, spans: Sequence[Span], scores: Iterable[float] | None = None) -> None:
-    """Store complete trees for a Doc: one labelled span a bracket, in preorder, outermost first."""
+    """Store complete trees for a Doc, with a labelled span for each bracket and optionally its score.
+
+    The spans may be in any order, but those of a unary chain must come outermost first.
+    """
+    order = sorted(range(len(spans)), key=lambda index: (spans[index].start, -spans[index].end))
+    if scores is not None and len(scores := list(scores)) != len(spans):
+        raise ValueError(f"set_tree needs a score for each of the {len(spans)} spans, not {len(scores)}.")
+    _refuse_crossing(doc, key, [(spans[i].start, spans[i].end, "") for i in order])
+    store_tree(doc, key, [spans[i] for i in order], None if scores is None else [scores[i] for i in order])
+
+
+def store_tree(doc: Doc, key: str, spans: Sequence[Span], scores: Iterable[float] | None) -> None:
+    """Store spans that are known to form trees in preorder, so that no getter has to check them."""
     attrs = {} if scores is None else {"scores": list(map(float, scores))}
     group = FollowingGroup(doc, name=key, spans=spans, attrs=attrs)
     _stamp(group)
@@ -147,9 +159,13 @@ def _check_whole(group: SpanGroup, key: str) -> None:
         brackets.append((span.start, span.end, span.label_))
     if any(preorder_key(first) > preorder_key(second) for first, second in pairwise(brackets)):
         raise ValueError(f"{problem}: its spans must be sorted by start, the widest first.")
+    _refuse_crossing(group.doc, key, brackets)
+
+
+def _refuse_crossing(doc: Doc, key: str, brackets: list[Bracket]) -> None:
     if crossing := find_crossing(brackets):
-        first, second = (_quote(group.doc[start:end]) for start, end, _ in crossing)
-        raise ValueError(f"{problem}: {first} and {second} cross.")
+        first, second = (_quote(doc[start:end]) for start, end, _ in crossing)
+        raise ValueError(f"doc.spans[{key!r}] is not a tree: {first} and {second} cross.")
 
 
 def retokenized_error(key: str) -> ValueError:

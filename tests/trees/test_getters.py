@@ -213,3 +213,13 @@ def test_somebody_elses_extension_is_kept(doc):
     with pytest.warns(UserWarning, match=r"Token\._\.parent"):
         register_getters()
     assert (doc[0]._.parent, doc[0]._.labels) == ("theirs", ())
+
+
+def test_set_tree_orders_its_spans_and_crossing_ones_are_refused(vocab):
+    doc = Doc(vocab, ["Old", "owls", "hunt"])
+    spans = [Span(doc, 2, 3, "VP"), Span(doc, 0, 2, "NP"), Span(doc, 0, 3, "S")]
+    set_tree(doc, "constituents", spans, [0.1, 0.2, 0.3])
+    assert doc[:]._.parse_string == "(S (NP (_ Old) (_ owls)) (VP (_ hunt)))"
+    assert doc.spans["constituents"].attrs["scores"] == [0.3, 0.2, 0.1]
+    with pytest.raises(ValueError, match="cross"):
+        set_tree(doc, "constituents", [*spans, Span(doc, 1, 3, "X")])

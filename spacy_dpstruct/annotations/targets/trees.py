@@ -3,7 +3,7 @@
 from spacy.tokens import Doc, Span
 
 from ...models.rows import Bools, Ints
-from ...trees import set_tree
+from ...trees.storage import store_tree
 from ..parts import Parts
 from ..sentences import write_starts
 from ..words import Words
@@ -33,4 +33,4 @@ class Trees(SpanGroup):
         super().write(words, parts, sentence_starts, overwrite=overwrite)
 
     def _store(self, doc: Doc, spans: list[Span], scores: list[float] | None) -> None:
-        set_tree(doc, self.key, spans, scores)
+        store_tree(doc, self.key, spans, scores)
