@@ -59,8 +59,6 @@ def size(folder):
 )
 def test_all_listeners_share_one_run_of_the_encoder(saved, expected, lists, encodings, tmp_path):
     nlp = spacy.load(saved, **lists)
-    nlp.enable_pipe("sents")
-    nlp.disable_pipe("sents")
     first, empty = nlp.pipe([TEXT, ""])
     assert tags(first) == expected and not len(empty) and encodings.call_count == 1
     nlp.to_disk(tmp_path)
@@ -159,3 +157,10 @@ def test_a_stock_encoder_runs_when_disabled_and_is_named_when_it_is_gone():
     for doc in TEXT, host()[0](TEXT):
         with pytest.raises(ValueError, match="no vectors from the encoder 'shared'"):
             alone(doc)
+
+
+def test_vectors_from_before_training_are_not_used(saved):
+    nlp = spacy.load(saved)
+    doc = nlp(TEXT)
+    train(nlp, examples_of(gold(nlp.vocab)), steps=3)
+    assert tags(nlp.get_pipe("tag")(doc)) == tags(nlp(TEXT))

@@ -58,6 +58,7 @@ class WordEncoder(Model):
         return self._noted(super().predict(X))
 
     def begin_update(self, X: list[Doc]) -> tuple[list[Floats2d], Callable]:
+        self._outputs.clear()  # the weights are about to change
         arrays, backprop = super().begin_update(X)
         return self._noted(arrays), backprop
 
@@ -67,6 +68,7 @@ class WordEncoder(Model):
         return data
 
     def from_bytes(self, bytes_data: bytes) -> Model:
+        self._outputs.clear()
         try:
             return super().from_bytes(bytes_data)
         except (ValueError, TypeError, LookupError, AttributeError) as error:
