@@ -8,6 +8,7 @@ from spacy_dpstruct.recipes.configs import make_config
 from spacy_dpstruct.roles import frames
 from spacy_dpstruct.trees import set_tree
 
+from ..cli.test_commands import run
 from ..pipeline.support import (
     ENCODER,
     annotations,
@@ -21,7 +22,6 @@ from ..pipeline.support import (
     spans_of,
     with_roles,
 )
-from ..pipeline.test_commands import run
 
 
 @pytest.fixture

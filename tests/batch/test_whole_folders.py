@@ -14,8 +14,8 @@ from spacy_dpstruct.batch.worker import Worker
 from spacy_dpstruct.training.corpus import make_reader
 from spacy_dpstruct.trees import set_tree
 
+from ..cli.test_commands import run
 from ..pipeline.support import gold
-from ..pipeline.test_commands import run
 
 TEXTS = [f"Zug {number} verließ Bonn." for number in range(6)]
 ANNOTATE = "annotate", "model", "in.txt", "work/out", "--shard-size", 30, "--workers", 1

@@ -8,7 +8,7 @@ import pytest
 from spacy.tokens import Doc, DocBin
 
 from ..pipeline.support import build, flattened
-from ..pipeline.test_commands import run
+from .test_commands import run
 
 INIT = """from spacy.util import load_model_from_init_py
 

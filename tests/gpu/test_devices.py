@@ -15,10 +15,9 @@ from spacy_dpstruct.models.shim import ModuleShim
 from spacy_dpstruct.recipes.configs import make_config
 from spacy_dpstruct.structures import DependencyTree
 
-from ..pipeline.conftest import tiny_bert  # noqa: F401
 from ..pipeline.support import annotations
-from ..pipeline.test_configs import CONFIGS, NAMES, TASKS, assert_learns_and_reloads, corpus_paths, narrowed
-from ..pipeline.test_ready_pipeline import NEWS
+from ..project.test_ready_pipeline import NEWS
+from ..recipes.test_configs import CONFIGS, NAMES, TASKS, assert_learns_and_reloads, corpus_paths, narrowed
 from .simulated import simulated
 from .test_components import CUPY, assert_alike, spacy_on
 
