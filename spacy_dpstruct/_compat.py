@@ -221,3 +221,14 @@ def _kernel_cache() -> Any:
                     super().save_overload(sig, data)
 
     return Cache
+
+
+# NumPy
+
+
+def has_arm_dot_product() -> bool:
+    """Tell whether this processor has Arm's `sdot`. LLVM does not report it, and NumPy only in private."""
+    try:
+        return bool(pkgutil.resolve_name("numpy._core._multiarray_umath:__cpu_features__")["ASIMDDP"])
+    except (ImportError, AttributeError, KeyError):
+        return False  # float32 gives the same answers, more slowly

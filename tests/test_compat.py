@@ -51,6 +51,14 @@ def test_thincs_shim_keeps_the_module_where_our_subclasses_look():
     assert PyTorchShim(module := torch.nn.Identity())._model is module
 
 
+def test_numpy_is_asked_about_arms_dot_product(monkeypatch):
+    features = numpy._core._multiarray_umath.__cpu_features__
+    assert "ASIMDDP" in features
+    for answer in True, False:
+        monkeypatch.setitem(features, "ASIMDDP", answer)
+        assert _compat.has_arm_dot_product() is answer
+
+
 def test_torch_is_asked_about_bfloat16(monkeypatch):
     assert isinstance(torch.cpu._is_avx512_bf16_supported(), bool)
     for answer in True, False:

@@ -8,8 +8,8 @@ import spacy
 import torch
 
 from spacy_dpstruct.kernels import dense
-from spacy_dpstruct.kernels.dense import lstm, precisions
-from spacy_dpstruct.kernels.dense.precisions import BFloat16, Float32, Int8
+from spacy_dpstruct.kernels.dense import lstm, precisions, processor
+from spacy_dpstruct.kernels.dense.precisions import BFloat16, Float32, Int8, Int8Arm, Int8Avx2
 from spacy_dpstruct.models.encode.bilstm import BiLSTM, _weights
 from spacy_dpstruct.models.linear import Linear
 
@@ -32,6 +32,8 @@ PRECISIONS = [
     needing("avx512bf16", BFloat16(16, 6), 0.01),
     needing("avx512vnni", Int8(16, 6), 0.03),
     needing("avx512vnni", Int8(8, 3), 0.03),
+    needing("avx2", Int8Avx2(8, 4, 2), 0.03),
+    needing("dotprod", Int8Arm(4, 6), 0.03),
 ]
 
 
@@ -57,6 +59,19 @@ def test_each_row_of_a_product_is_close_whatever_its_scale_and_neighbours(precis
         assert max(map(error, found[5:], expected[5:])) < tolerance
         for count in range(7):
             assert torch.equal(dense.multiply(rows[5 : 5 + count], matrix), found[5 : 5 + count])
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), PRECISIONS)
+@pytest.mark.parametrize("depth", [8, 64, 200])
+def test_no_sum_overflows_when_a_row_points_the_same_way_as_the_weights(precision, tolerance, depth):
+    places = torch.arange(depth)
+    shapes = [places < count for count in (1, 2, 3, 5, 64, depth)] + [places % 4 < 2, places % 4 > 1]
+    weights = torch.cat([torch.stack(shapes).float(), torch.randn(30, depth), torch.randn(9, depth).sign()])
+    weights = torch.cat([weights, -weights])
+    matrix, lengths = dense.pack(weights, None, precision), weights.norm(dim=1)
+    for scale in 1e-25, 1.0, 1e25:
+        errors = dense.multiply(weights * scale, matrix) / scale - weights @ weights.T
+        assert (errors.abs() < tolerance * 1.5 * lengths[:, None] * lengths).all()
 
 
 @pytest.mark.parametrize("rows", [torch.zeros(2, 40), torch.zeros(2, 0), torch.zeros(2, 16).double()])
@@ -106,15 +121,29 @@ def test_a_linear_layer_and_its_gradient_stay_close_to_float32(precision, bias):
 @pytest.mark.parametrize(
     ("features", "name", "expected"),
     [
-        ({"avx", "avx2"}, "int8", Float32),
+        ({"avx"}, "int8", Float32),
+        ({"avx", "avx2"}, "int8", Int8Avx2),
+        ({"avx", "avx2", "avx512f"}, "int8", Int8Avx2),
+        ({"dotprod"}, "int8", Int8Arm),
         ({"avx", "avxvnni"}, "int8", Int8),
         ({"avx", "avx512f", "avx512vnni"}, "bfloat16", Float32),
         (set(), "int8", Float32),
     ],
 )
-def test_a_processor_without_the_instructions_gets_float32(features, name, expected, monkeypatch):
+def test_a_processor_gets_the_products_that_it_has_or_else_float32(features, name, expected, monkeypatch):
     monkeypatch.setattr(precisions, "processor_features", lambda: features)
     assert type(precisions.precision_named.__wrapped__(name)) is expected
+
+
+def test_the_environment_caps_the_instructions(monkeypatch):
+    native, features = {"avx", "avx2", "avxvnni", "avx512f"}, processor.processor_features.__wrapped__
+    monkeypatch.setattr(processor, "_native_features", lambda: native)
+    for cap, expected in ("", native), ("native", native), ("avx2", {"avx", "avx2"}), ("baseline", set()):
+        monkeypatch.setenv("DPSTRUCT_INSTRUCTIONS", cap)
+        assert features() == expected
+    monkeypatch.setenv("DPSTRUCT_INSTRUCTIONS", "sse")
+    with pytest.raises(ValueError, match="must be one of native, avx2, baseline, not 'sse'"):
+        features()
 
 
 def parser(precision):

@@ -6,14 +6,16 @@ Python's own `for` and `if` run while the code is written, so they unroll and sp
 
 import contextlib
 import ctypes
-import functools
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, NewType
 
 from llvmlite import binding, ir
 
-INTEGER, WORD, FLOAT, POINTER = ir.IntType(64), ir.IntType(32), ir.FloatType(), ir.PointerType()
+from .processor import processor_features
+
+INTEGER, WORD, SHORT, BYTE = (ir.IntType(bits) for bits in (64, 32, 16, 8))
+FLOAT, POINTER = ir.FloatType(), ir.PointerType()
 
 
 def _operator(on_integers: str, on_floats: str = "") -> Callable[["Value", Any], "Value"]:
@@ -78,6 +80,17 @@ class Value:
         kind = ir.VectorType(element, self.raw.type.count)
         return self.new(getattr(self.builder, instruction)(self.raw, kind))
 
+    def split(self, element: Any) -> "Value":
+        """The bits of a vector of words, as a longer vector of shorter integers."""
+        kind = ir.VectorType(element, self.raw.type.count * WORD.width // element.width)
+        return self.new(self.builder.bitcast(self.raw, kind))
+
+    def swap(self, distance: int) -> "Value":
+        """A vector whose lanes have changed places in pairs. distance: a power of two."""
+        order = [lane ^ distance for lane in range(self.raw.type.count)]
+        places = ir.Constant(ir.VectorType(WORD, len(order)), order)
+        return self.new(self.builder.shuffle_vector(self.raw, self.raw, places))
+
     def repeat(self, lanes: int) -> "Value":
         empty = ir.Constant(ir.VectorType(self.raw.type, lanes), ir.Undefined)
         first = self.builder.insert_element(empty, self.raw, WORD(0))
@@ -141,15 +154,6 @@ class Code:
     def call(self, kernel: "Kernel", *arguments: Value) -> None:
         address = self.builder.inttoptr(INTEGER(kernel.address), kernel.signature.as_pointer())
         self.builder.call(address, [each.raw for each in arguments])
-
-
-@functools.cache
-def processor_features() -> frozenset[str]:
-    """LLVM's names for the instructions that this processor has."""
-    try:
-        return frozenset(name for name, present in binding.get_host_cpu_features().items() if present)
-    except RuntimeError:  # LLVM cannot tell on some platforms
-        return frozenset()
 
 
 class Kernel:

@@ -1,5 +1,7 @@
 """A linear layer whose weights are packed once, in the order in which the kernel reads them."""
 
+import functools
+import itertools
 from typing import Any, NamedTuple
 
 import torch
@@ -7,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .code import WORD, Code, Integer, Pointer, Value, Variable, compiled
-from .precisions import VECTORS, Precision
+from .precisions import Precision, Sums
 
 _BATCH = 48  # rows that are rounded together, and then meet each panel while it is in the nearest cache
 
@@ -112,21 +114,18 @@ def write_product(
     scratch: Pointer,
 ) -> None:
     steps = depth // precision.per_word
+    headers = precision.headers(steps)
     pitch, rounded = steps + precision.lanes, scratch + precision.lanes
 
     def tile(height: int, first_row: Value, panel: Value, target: Value) -> None:
         """`height` rows times one panel, with all the sums in registers."""
         sources = [first_row + pitch * row for row in range(height)]
-        offsets = [vector * precision.lanes for vector in range(VECTORS)]
+        offsets = [vector * precision.lanes for vector in range(precision.vectors)]
         starts = [(panel + offset).load(precision.sums, precision.lanes) for offset in offsets]
         sums = [[Variable(start) for _ in sources] for start in starts]
-        with code.loop(0, steps) as step:
-            words = [(source + step).load(WORD).repeat(precision.lanes) for source in sources]
-            line = panel + (step + precision.headers) * precision.panel
-            for offset, by_row in zip(offsets, sums, strict=True):
-                weights = (line + offset).load(WORD, precision.lanes)
-                for word, total in zip(words, by_row, strict=True):
-                    total.set(precision.add_products(total.get(), word, weights))
+        with precision.runs(code, sums, panel, steps) as (own, start, stop), code.loop(start, stop) as step:
+            line = panel + (step + headers) * precision.panel
+            _add_step(precision, own, [source + step for source in sources], line)
         for offset, by_row in zip(offsets, sums, strict=True):
             for row, (source, total) in enumerate(zip(sources, by_row, strict=True)):
                 (target + columns * row + offset).store(precision.finish(total.get(), source, panel + offset))
@@ -136,9 +135,22 @@ def write_product(
         with code.loop(0, count) as row:
             precision.round_row(code, inputs + (first + row) * stride, depth, rounded + row * pitch)
         with code.loop(0, columns, precision.panel) as column:
-            panel, done = matrix + column * (steps + precision.headers), code.integer(0)
+            panel, done = matrix + column * (steps + headers), code.integer(0)
             for height in sorted({precision.height, 3, 2, 1}, reverse=True):
                 end = done + (count - done) // height * height
                 with code.loop(done, end, height) as row:
                     tile(height, rounded + row * pitch, panel, out + (first + row) * columns + column)
                 done = end
+
+
+def _add_step(precision: Precision, sums: Sums, words: list[Value], line: Value) -> None:
+    """Add the products of a word of each row with one line of a panel."""
+    lanes, vectors, rows = precision.lanes, range(len(sums)), range(len(words))
+    # Each is loaded where it is first used, so that the tile's longer side needs only one register.
+    word = functools.cache(lambda row: words[row].load(WORD).repeat(lanes))
+    weights = functools.cache(lambda vector: (line + vector * lanes).load(WORD, lanes))
+    for vector, row in sorted(
+        itertools.product(vectors, rows), key=lambda cell: cell[len(rows) > len(vectors)]
+    ):
+        total = sums[vector][row]
+        total.set(precision.add_products(total.get(), word(row), weights(vector)))
