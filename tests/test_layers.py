@@ -40,7 +40,7 @@ def test_a_layer_imports_only_lower_ones(layer):
 
 def test_every_registered_name_has_an_entry_point():
     source = "".join(file.read_text(encoding="utf-8") for file in PACKAGE.rglob("*.py"))
-    registered = set(re.findall(r'@(?:registry\.\w+|Language\.factory)\(\s*"([^"]+)"', source))
+    registered = set(re.findall(r'(?:@registry\.\w+|@Language\.factory|= _factory)\(\s*"([^"]+)"', source))
     points = importlib.metadata.distribution("spacy_dpstruct").entry_points
     assert registered == {point.name for point in points if point.group != "spacy_cli"}
     assert all(point.load() for point in points)

@@ -3,6 +3,7 @@
 spaCy imports this module whenever it makes a `Language`, so it imports a component only to build one.
 """
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -12,18 +13,29 @@ from thinc.api import Model
 
 from ..tasks.settings import Settings
 
+_TYPES = {"nlp": Language, "name": str, "model": Model, "scorer": Callable | None, **Settings.__annotations__}
+_TYPES |= {"target": str, "spans_key": str | None, "word_labels": str | None}
 _COMMON = "overwrite", "confidence", "temperature", "max_length", "max_cells", "loss", "decoding"
 _FOR_SPANS = "incorrect_spans_key", "threshold"
-# spaCy keeps `assigns` and score weights by factory, so each factory lists those of all its targets.
+_FOR_FLAT_SPANS = *_FOR_SPANS, "entity_rate", "hard_breaks"
 _SPANS = ["doc.ents", "token.ent_iob", "token.ent_type", "doc.spans"]
 _SENTENCES = ["token.is_sent_start", "doc.sents"]
 
 
-def _defaults(part_scorer: str, *names: str, depth: int = 1, **settings: Any) -> dict[str, Any]:
-    """Return a factory's default config, with a BiLSTM of `depth` layers under the named `PartScorer`.
+def _factory(
+    factory: str,
+    part_scorer: str,
+    *fields: str,
+    assigns: list[str],
+    scores: dict[str, float],
+    depth: int,
+    **own: Any,
+) -> Callable[..., TrainablePipe]:
+    """Register a factory, whose default model is a BiLSTM of `depth` layers under the named `PartScorer`.
 
-    names: the fields of `Settings` that the factory takes besides the common ones.
-    settings: its other settings, and any defaults of its own.
+    fields: the fields of `Settings` that it takes besides the common ones.
+    assigns, scores: those of all its targets, because spaCy keeps them by factory.
+    own: its other settings, and any defaults of its own.
     """
     model = {
         "@architectures": "spacy_dpstruct.StructuredModel.v1",
@@ -34,166 +46,66 @@ def _defaults(part_scorer: str, *names: str, depth: int = 1, **settings: Any) ->
         },
         "scorer": {"@architectures": f"spacy_dpstruct.{part_scorer}.v1"},
     }
-    defaults = {name: getattr(Settings, name) for name in (*_COMMON, *names)}
-    return {"model": model, **defaults, "scorer": {"@scorers": "spacy_dpstruct.scorer.v1"}, **settings}
+    config = {field: getattr(Settings, field) for field in (*_COMMON, *fields)}
+    config |= {"model": model, "scorer": {"@scorers": "spacy_dpstruct.scorer.v1"}, **own}
+
+    def make(**arguments: Any) -> TrainablePipe:
+        from .building import build
+
+        return build(factory, **arguments)
+
+    # spaCy checks a config's keys and types against the factory's signature.
+    make.__annotations__ = types = {key: _TYPES[key] for key in ("nlp", "name", *config)}
+    make.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, annotation=types[key]) for key in types]
+    )
+    register = Language.factory(factory, assigns=assigns, default_config=config, default_score_weights=scores)
+    return register(make)
 
 
-def _build(factory: str, arguments: dict[str, Any]) -> TrainablePipe:
-    from .building import build
-
-    return build(factory, **arguments)
-
-
-@Language.factory(
+make_crf_tagger = _factory(
     "crf_tagger",
+    "TagScorer",
+    *_FOR_FLAT_SPANS,
     assigns=["token.tag", "token.pos", "token.morph", *_SENTENCES, *_SPANS],
-    default_config=_defaults(
-        "TagScorer", *_FOR_SPANS, "entity_rate", "hard_breaks", target="tag", spans_key="sc"
+    scores=dict.fromkeys(
+        ["tag_acc", "pos_acc", "morph_acc", "sents_f", "ents_f", "spans_sc_f", "roles_f"], 1.0
     ),
-    default_score_weights=dict.fromkeys(
-        ("tag_acc", "pos_acc", "morph_acc", "sents_f", "ents_f", "spans_sc_f", "roles_f"), 1.0
-    ),
+    depth=1,
+    target="tag",
+    spans_key="sc",
 )
-def make_crf_tagger(
-    nlp: Language,
-    name: str,
-    model: Model,
-    target: str,
-    spans_key: str,
-    overwrite: bool,
-    confidence: bool,
-    temperature: float,
-    max_length: int,
-    max_cells: int,
-    incorrect_spans_key: str | None,
-    entity_rate: float | None,
-    scorer: Callable | None,
-    loss: str,
-    decoding: str,
-    threshold: float | None,
-    hard_breaks: bool,
-) -> TrainablePipe:
-    return _build("crf_tagger", locals())
-
-
-@Language.factory(
+make_semicrf_segmenter = _factory(
     "semicrf_segmenter",
+    "SegmentScorer",
+    *_FOR_FLAT_SPANS,
+    "max_width",
     assigns=[*_SPANS, "token.tag", "token.pos"],
-    default_config=_defaults(
-        "SegmentScorer",
-        *_FOR_SPANS,
-        "entity_rate",
-        "hard_breaks",
-        "max_width",
-        target="ents",
-        spans_key="sc",
-        word_labels=None,
-    ),
-    default_score_weights={"ents_f": 1.0, "spans_sc_f": 1.0, "words_f": 1.0},
+    scores=dict.fromkeys(["ents_f", "spans_sc_f", "words_f"], 1.0),
+    depth=1,
+    target="ents",
+    spans_key="sc",
+    word_labels=None,
 )
-def make_semicrf_segmenter(
-    nlp: Language,
-    name: str,
-    model: Model,
-    target: str,
-    spans_key: str,
-    max_width: int | None,
-    overwrite: bool,
-    confidence: bool,
-    temperature: float,
-    max_length: int,
-    max_cells: int,
-    incorrect_spans_key: str | None,
-    entity_rate: float | None,
-    scorer: Callable | None,
-    word_labels: str | None,
-    loss: str,
-    decoding: str,
-    threshold: float | None,
-    hard_breaks: bool,
-) -> TrainablePipe:
-    return _build("semicrf_segmenter", locals())
-
-
-@Language.factory(
-    "eisner_parser",
-    assigns=["token.head", "token.dep", *_SENTENCES],
-    default_config=_defaults(
-        "BiaffineArcScorer", "hard_breaks", "pseudo_projective", depth=2, max_length=250
-    ),
-    default_score_weights={"dep_uas": 0.5, "dep_las": 0.5},
+_ARCS: dict[str, Any] = {
+    "assigns": ["token.head", "token.dep", *_SENTENCES],
+    "scores": {"dep_uas": 0.5, "dep_las": 0.5},
+    "depth": 2,
+    "max_length": 250,
+}
+make_eisner_parser = _factory(
+    "eisner_parser", "BiaffineArcScorer", "hard_breaks", "pseudo_projective", **_ARCS
 )
-def make_eisner_parser(
-    nlp: Language,
-    name: str,
-    model: Model,
-    overwrite: bool,
-    confidence: bool,
-    temperature: float,
-    max_length: int,
-    max_cells: int,
-    scorer: Callable | None,
-    loss: str,
-    decoding: str,
-    pseudo_projective: bool,
-    hard_breaks: bool,
-) -> TrainablePipe:
-    return _build("eisner_parser", locals())
-
-
-@Language.factory(
-    "mst_parser",
-    assigns=["token.head", "token.dep", *_SENTENCES],
-    default_config=_defaults("BiaffineArcScorer", "hard_breaks", depth=2, max_length=250),
-    default_score_weights={"dep_uas": 0.5, "dep_las": 0.5},
-)
-def make_mst_parser(
-    nlp: Language,
-    name: str,
-    model: Model,
-    overwrite: bool,
-    confidence: bool,
-    temperature: float,
-    max_length: int,
-    max_cells: int,
-    scorer: Callable | None,
-    loss: str,
-    decoding: str,
-    hard_breaks: bool,
-) -> TrainablePipe:
-    return _build("mst_parser", locals())
-
-
-@Language.factory(
+make_mst_parser = _factory("mst_parser", "BiaffineArcScorer", "hard_breaks", **_ARCS)
+make_cky_parser = _factory(
     "cky_parser",
+    "BiaffineBracketScorer",
+    *_FOR_SPANS,
+    "max_width",
     assigns=["doc.spans", *_SENTENCES],
-    default_config=_defaults(
-        "BiaffineBracketScorer",
-        *_FOR_SPANS,
-        "max_width",
-        depth=2,
-        max_length=250,
-        target="trees",
-        spans_key=None,
-    ),
-    default_score_weights={"constituents_f": 1.0, "spans_sc_f": 1.0},
+    scores=dict.fromkeys(["constituents_f", "spans_sc_f"], 1.0),
+    depth=2,
+    max_length=250,
+    target="trees",
+    spans_key=None,
 )
-def make_cky_parser(
-    nlp: Language,
-    name: str,
-    model: Model,
-    spans_key: str | None,
-    overwrite: bool,
-    confidence: bool,
-    temperature: float,
-    max_length: int,
-    max_cells: int,
-    incorrect_spans_key: str | None,
-    scorer: Callable | None,
-    loss: str,
-    decoding: str,
-    target: str,
-    max_width: int | None,
-    threshold: float | None,
-) -> TrainablePipe:
-    return _build("cky_parser", locals())

@@ -64,6 +64,12 @@ def test_a_factory_declares_what_each_of_its_targets_assigns_and_scores(variant)
     assert set(target.assigns) <= set(summary["assigns"]) and score in summary["scores"]
 
 
+@pytest.mark.parametrize("setting", [{"max_length": "long"}, {"overwite": True}, {"pseudo_projective": True}])
+def test_spacy_checks_a_factorys_settings(setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        spacy.blank("en").add_pipe("mst_parser", config=setting)
+
+
 def test_a_misspelt_method_of_a_protocol_is_refused():
     class Spans(Thresholding):
         def candidate(self, scored, min_probability): ...
