@@ -1,6 +1,7 @@
 """`eisner_parser` and `mst_parser`."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from spacy.tokens import Doc, Span
 from spacy.training import Example
@@ -57,6 +58,12 @@ class DependencyParser(StructuredPipe):
         gold = read_gold(self._sentences, examples, self.name)
         own_loss, own_gradient = learning.differentiate(self._sentences, layer, gold, encoded, trains=trains)
         return loss + own_loss, gradient + own_gradient
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        scores = super().score(examples := list(examples), **kwargs)
+        if self.sentence_scorer is None:
+            return scores
+        return scores | super().score(examples, **kwargs | self._sentences.target.options)
 
     def read_presets(self, docs: list[Doc]) -> ChunkedDocs:
         if (layer := self.sentence_scorer) is None or read_starts(Words(docs)).all():

@@ -3,6 +3,7 @@
 import pytest
 import spacy
 from spacy.tokens import Doc, Span
+from spacy.training import Example
 
 from ..pipeline.support import ENCODER, LISTENER, bare, examples_of, train
 
@@ -46,6 +47,15 @@ def test_it_learns_the_sentences_of_the_gold(nlp):
     assert all(0.5 < value <= 1 for value in confidences(doc))
     assert starts(nlp(doc)) == starts(nlp.get_pipe("eisner_parser").kbest(bare(doc), 2)[1][0]) == [0, 3]
     assert starts(nlp("Owls\n\nhunt mice Bees hum"))[:2] == [0, 2]
+
+
+def test_its_sentences_are_scored(nlp):
+    gold = reference(nlp.vocab)
+    assert nlp.evaluate([Example(bare(gold), gold)])["sents_f"] == 1.0
+    unbroken = bare(gold)
+    unbroken[3].is_sent_start = False
+    scores = nlp.evaluate([Example(unbroken, gold)])
+    assert scores["sents_f"] == 0.0 and 0 < scores["dep_uas"] < 1
 
 
 def test_it_settles_only_what_is_open(nlp):
