@@ -72,14 +72,11 @@ def _shrunk(state: State) -> State:
 
 
 def _expanded(state: State) -> State:
+    """Return the state in float32, but with each rounded table as int8 multiples of its quanta."""
     state = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in state.items()}
     for table in _rounded_tables(state):
         multiples, state[table + "features"] = (
-            _from_buffer(zlib.decompress(state[table + name].numpy().tobytes()))
-            for name in ("vectors", "features")
+            _from_buffer(zlib.decompress(state[table + name].numpy())) for name in ("vectors", "features")
         )
-        quanta = state[table + QUANTA]
-        state[table + "vectors"] = (
-            multiples.view(torch.int8).view(len(quanta), -1).float().mul_(quanta[:, None])
-        )
+        state[table + "vectors"] = multiples.view(torch.int8).view(len(state[table + QUANTA]), -1)
     return state

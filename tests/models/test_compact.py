@@ -3,6 +3,7 @@
 import numpy
 import pytest
 import spacy
+import torch
 from spacy.tokens import Doc
 from typer.testing import CliRunner
 
@@ -40,6 +41,13 @@ def test_with_room_to_spare_the_vectors_hardly_change(trained):
     assert compact(nlp, 100) < megabytes(trained[0]) - 0.7 * trained[1]
     text = sample(nlp, "dev")[0].text
     numpy.testing.assert_allclose(nlp(text).tensor, full(text).tensor, atol=0.1)
+
+    # Prediction and saving leave the table in bytes, and give just what its floats give.
+    found, saved = nlp(text).tensor, nlp.to_bytes()
+    held = [each for each in vars(table(nlp)).values() if isinstance(each, torch.Tensor)]
+    assert sum(each.nbytes for each in held) < table(nlp).vectors.nbytes / 2
+    shim_of(nlp.get_pipe("tok2vec").model.get_ref("embed")).module.derived.clear()
+    assert (nlp(text).tensor == found).all() and nlp.to_bytes() == saved
 
 
 def test_the_command_prunes_rare_features_to_fit_and_the_result_learns_on(trained, tmp_path):

@@ -1,9 +1,13 @@
 """The encoder against plain torch, and the promises it makes about batching."""
 
+import gc
+import tracemalloc
+
 import numpy
 import pytest
 import spacy
 import torch
+from spacy.tokens import Doc
 from thinc.api import Adam, set_dropout_rate
 
 from spacy_dpstruct.models.dropout import Dropout
@@ -94,10 +98,24 @@ def test_remembered_words_follow_the_weights_and_stay_bounded(monkeypatch):
         assert len(model.shims[0].module.derived["words"]) <= 4
 
 
+@pytest.mark.parametrize("training", [False, True])
+def test_no_cache_keeps_a_long_token(training):
+    nlp, model = spacy.blank("en"), build_feature_embed(4).initialize()
+    model([nlp("owls")], training)
+    tracemalloc.start()
+    for number in range(10):
+        with nlp.memory_zone():
+            model([Doc(nlp.vocab, [f"{number}{'z' * 20_000}"])], training)
+    gc.collect()
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 100_000
+
+
 def test_a_full_table_takes_no_more_features():
     model, embed = trained_embed("owls 1984", max_rows=11)
     assert len(model.shims[0].module.table.rows) == 11
-    assert embed("owls").any() != embed("1984").any()
+    assert (embed("1984") == embed("жук")).all() and (embed("owls") != embed("жук")).any()
 
 
 def test_rare_words_are_hidden_more_often_than_common_ones():

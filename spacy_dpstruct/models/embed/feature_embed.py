@@ -1,6 +1,8 @@
 """Token vectors from spelling, layout and, where the pipeline has them, static vectors."""
 
+import functools
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy
@@ -22,6 +24,7 @@ from .doc_layer import Embed, embed_layer
 from .static_embed import static_vectors
 
 _REMEMBERED = 2**15  # word types whose vectors prediction keeps, before it starts again
+_cached_spelling = functools.lru_cache(maxsize=2**16)(features.spelling)  # for when the vectors change
 
 
 @registry.architectures("spacy_dpstruct.FeatureEmbed.v1")
@@ -71,12 +74,12 @@ class FeatureEmbed(nn.Module):
             (layout.GAPS, layout.gaps_before) if self.reads_gaps else (layout.BREAKS, layout.breaks_before)
         )
         before = self.table.look_up(names, grow=self.training)[read(docs)]
-        if not self.training and self.static is None and self.table.vectors.is_cpu:
+        if not self.training and self.static is None and self.table.squares.is_cpu:
             keys: Any = numpy.concatenate([form_keys(doc) for doc in docs])
             spelt = self._remembered(keys.tolist(), docs[0].vocab.strings)
-            return torch.from_numpy(spelt + self.table.vectors.numpy().take(before, 0))
+            return torch.from_numpy(spelt + self.table.take(before))
         types, tokens = word_types(docs)
-        spelling = self._rows(types)[tokens]
+        spelling = self._rows(_cached_spelling(word[: features.LONGEST]) for word in types)[tokens]
         if self.training and self.dropout.p:
             spelling = self.table.hide(spelling, self.rare_dropout * self.dropout.p, self.dropout.p / 2)
         vectors = self.table(numpy.concatenate([spelling, before[:, None]], 1))
@@ -85,10 +88,10 @@ class FeatureEmbed(nn.Module):
             vectors = vectors + self.static(self.dropout(static[beside(vectors, tokens)]))
         return vectors
 
-    def _rows(self, words: list[str]) -> Ints:
+    def _rows(self, spellings: Iterable[tuple[str, ...]]) -> Ints:
         """[words, PER_WORD]"""
-        spellings = itertools.chain.from_iterable(map(features.spelling, words))
-        return self.table.look_up(spellings, grow=self.training).reshape(-1, features.PER_WORD)
+        names = itertools.chain.from_iterable(spellings)
+        return self.table.look_up(names, grow=self.training).reshape(-1, features.PER_WORD)
 
     def _remembered(self, keys: list[int], strings: StringStore) -> numpy.ndarray:
         """[tokens, width]: the sum of each word's spelling features, which is worked out once for a type."""
@@ -96,6 +99,6 @@ class FeatureEmbed(nn.Module):
         if known is None or len(known) > _REMEMBERED:
             known = self.derived["words"] = {}  # not emptied, since another thread may be reading it
         if new := list(set(keys).difference(known)):
-            sums = self.table.vectors.numpy().take(self._rows([strings[key] for key in new]).T, 0).sum(0)
+            sums = self.table.take(self._rows(features.spelling(strings[key]) for key in new).T).sum(0)
             known.update(zip(new, map(numpy.ndarray.tobytes, sums), strict=True))
         return numpy.frombuffer(b"".join(map(known.__getitem__, keys)), numpy.float32).reshape(len(keys), -1)

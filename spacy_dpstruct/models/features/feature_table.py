@@ -23,23 +23,43 @@ class FeatureTable(SelfUpdating):
     The rows learn by Adagrad with one accumulator a row, which touches only the features of the batch.
     """
 
-    vectors: Tensor  # [capacity, width]
     squares: Tensor  # [capacity]
 
     def __init__(self, width: int, max_rows: int, rate_scale: float) -> None:
         super().__init__()
         self.max_rows, self.rate_scale = max_rows, rate_scale
         self.rows: dict[str, int] = {"": 0}
-        self.vectors, self.squares = torch.zeros(1, width), torch.zeros(1)
+        self._stored, self.squares = torch.zeros(1, width), torch.zeros(1)
         self._quanta: Tensor | None = None  # on the host, from loading a rounded table until it learns again
         self._counts = numpy.zeros(0)
         self._gradients: list[tuple[Tensor, Tensor | None, Tensor]] = []
+
+    @property
+    def vectors(self) -> Tensor:
+        """[capacity, width]. A rounded table stays in bytes, a quarter of the memory, until this is read."""
+        self._stored = self._in_floats()
+        return self._stored
+
+    @vectors.setter
+    def vectors(self, vectors: Tensor) -> None:
+        self._stored = vectors
+
+    def _in_floats(self) -> Tensor:
+        stored, quanta = self._stored, self._quanta
+        return stored if stored.is_floating_point() or quanta is None else stored * quanta[:, None]
+
+    def take(self, rows: NDArray[numpy.int64]) -> NDArray[numpy.float32]:
+        """Return the vectors of some rows of a table that is on the host."""
+        taken = self._stored.numpy().take(rows, 0)
+        if self._quanta is None or taken.dtype != numpy.int8:
+            return taken
+        return taken * self._quanta.numpy().take(rows)[..., None]
 
     def look_up(self, features: Iterable[str], *, grow: bool) -> NDArray[numpy.int64]:
         rows = self.rows
         if not grow:
             return numpy.fromiter(map(rows.get, features, itertools.repeat(0)), numpy.int64)
-        self._quanta = None
+        self._stored, self._quanta = self.vectors, None
         found = [
             rows.setdefault(f, len(rows)) if len(rows) < self.max_rows else rows.get(f, 0) for f in features
         ]
@@ -71,9 +91,9 @@ class FeatureTable(SelfUpdating):
 
     def forward(self, found: NDArray[numpy.int64], given: NDArray[Any] | None = None) -> Tensor:
         """found: rows [tokens, features]; given: their values, if not 1. Returns each token's sum."""
-        if len(found) < 64 and given is None and self.vectors.is_cpu and not self.training:
+        if len(found) < 64 and given is None and self.squares.is_cpu and not self.training:
             # NumPy is done in less than torch's fixed cost.
-            return torch.from_numpy(self.vectors.numpy().take(found.T, 0).sum(0))
+            return torch.from_numpy(self.take(found.T).sum(0))
         rows = beside(self.vectors, found)
         values = None if given is None else torch.from_numpy(given).to(self.vectors, non_blocking=True)
         summed = nn.functional.embedding_bag(rows, self.vectors, mode="sum", per_sample_weights=values)
@@ -102,12 +122,13 @@ class FeatureTable(SelfUpdating):
     # The table's size changes, so it is no buffer, and moves and saves itself.
 
     def _apply(self, fn: Any, recurse: bool = True) -> "FeatureTable":
-        self.vectors, self.squares = fn(self.vectors), fn(self.squares)
+        if (squares := fn(self.squares)) is not self.squares:
+            self.vectors, self.squares = fn(self.vectors), squares
         return self
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         destination[prefix + "features"] = to_json_tensor(list(self.rows))
-        destination[prefix + "vectors"] = self.vectors[: len(self.rows)]
+        destination[prefix + "vectors"] = self._in_floats()[: len(self.rows)]
         destination[prefix + "squares"] = self.squares[: len(self.rows)]
         if self._quanta is not None:
             destination[prefix + QUANTA] = self._quanta
@@ -115,8 +136,8 @@ class FeatureTable(SelfUpdating):
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
         names = from_json_tensor(state_dict[prefix + "features"])
         vectors = state_dict[prefix + "vectors"]
-        if vectors.shape != (len(names), self.vectors.shape[1]):
+        if vectors.shape != (len(names), self._stored.shape[1]):
             raise ValueError(f"an embedding table has the shape {tuple(vectors.shape)}")
-        self.rows = {name: row for row, name in enumerate(names)}
+        self.rows = dict(zip(names, itertools.count()))
         self.vectors, self.squares = vectors, state_dict[prefix + "squares"]
         self._quanta = state_dict.get(prefix + QUANTA)
