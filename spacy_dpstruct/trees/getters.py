@@ -14,6 +14,7 @@ from .storage import (
     TREE_KEY,
     checked_group,
     find_node,
+    has_moved,
     locate,
     read_subtree,
     same_tokens,
@@ -50,13 +51,16 @@ def get_parent(span: Span, key: str) -> Span | None:
     if not len(node):
         return None
     sentence = sentence_of(node)
-    checked_group(sentence, key)
     for index in range(position - 1, -1, -1):
         bracket = group[index]
         if bracket.end >= node.end:
+            if has_moved(group, bracket.start, bracket.end):
+                checked_group(bracket, key)  # which fits the group to the new tokens
+                return get_parent(span, key)
             return group[locate(group, bracket.start, bracket.end)]
         if bracket.start < sentence.start:
             break
+    checked_group(sentence, key)
     return sentence if len(sentence) > len(node) and sentence.end >= node.end else None
 
 

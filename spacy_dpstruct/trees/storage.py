@@ -65,6 +65,12 @@ def checked_group(span: Span, key: str) -> SpanGroup:
     return group
 
 
+def has_moved(group: SpanGroup, *tokens: int) -> bool:
+    """Tell whether any of these tokens starts elsewhere than when the group was checked."""
+    doc, offsets = group.doc, group.attrs[TOKEN_OFFSETS]
+    return any(doc[i].idx != offsets[i] for i in tokens if i < len(doc))
+
+
 def locate(group: SpanGroup, start: int, end: int) -> int:
     """Find where in the group the outermost bracket over these tokens is, or would be."""
     return bisect_left(group, (start, -end), key=lambda span: (span.start, -span.end))  # type: ignore[call-overload]

@@ -61,6 +61,29 @@ def test_children(doc):
     ]
 
 
+def test_a_parent_takes_as_many_calls_in_a_long_sentence_as_in_a_short_one(vocab):
+    calls = {40: [], 4000: []}
+    for size, own in calls.items():
+        doc = Doc(vocab, ["owl"] * size)
+        set_tree(doc, "constituents", [Span(doc, 0, size, "S"), Span(doc, 5, 9, "NP")])
+        sys.setprofile(lambda frame, *_, own=own: own.append("spacy_dpstruct" in frame.f_code.co_filename))
+        parents = doc[6]._.parent, doc[20]._.parent
+        sys.setprofile(None)
+        assert nodes(parents) == [(5, 9, "NP"), (0, size, "S")]
+    assert sum(calls[40]) == sum(calls[4000])
+
+
+def test_a_parent_follows_tokens_that_moved_beside_its_child(vocab):
+    doc = Doc(vocab, ["a", "b", "c", "d", "ef", "g"])
+    set_tree(doc, "constituents", [Span(doc, 0, 6, "S"), Span(doc, 0, 4, "NP")])
+    doc = Doc(vocab).from_bytes(doc.to_bytes())  # which leaves a plain group
+    with doc.retokenize() as retokenizer:
+        retokenizer.merge(doc[2:4])
+    with doc.retokenize() as retokenizer:
+        retokenizer.split(doc[3], ["e", "f"], heads=[(doc[3], 0)] * 2)
+    assert doc[0]._.parent.text == "a b c d"
+
+
 def test_parent(doc):
     parents = [doc[2]._.parent, doc[4]._.parent, doc[3:5]._.parent, doc[9]._.parent]
     assert nodes(parents) == [(0, 3, "NP"), (3, 5, "VP"), (0, 6, "S"), (8, 10, "")]
