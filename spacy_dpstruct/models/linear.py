@@ -31,7 +31,8 @@ class Linear(nn.Linear):
         if matrix is None:
             precision = dense.precision_named(self.precision)
             matrix = self.derived["matrix"] = dense.pack(self.weight, self.bias, precision)
-        rows = (input if input.ndim == 2 else input.flatten(0, -2)).float()  # autocast gives bfloat16
+        rows = input if input.ndim == 2 else input.flatten(0, -2)
+        rows = rows if rows.dtype is torch.float32 else rows.float()  # autocast gives bfloat16
         if learning:
             output = dense.multiply_with_gradient(rows, self.weight, self.bias, matrix)
         else:

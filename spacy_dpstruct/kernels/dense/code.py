@@ -100,6 +100,10 @@ class Value:
         kind = ir.VectorType(element, lanes) if lanes else element
         return self.new(self.builder.load(self.raw, typ=kind, align=4))
 
+    def prefetch(self) -> None:
+        """Start to read this address into the second-level cache. It need not be valid."""
+        self.intrinsic("prefetch.p0", *(self.new(WORD(each)) for each in (0, 2, 1)), result=ir.VoidType())
+
     def store(self, value: "Value") -> None:
         self.builder.store(value.raw, self.raw, align=4)
 

@@ -3,6 +3,7 @@
 Torch's own packs its weights again on every call, which takes longer than reading a sentence.
 """
 
+import ctypes
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from torch.nn.functional import pad
 
 from .code import compiled
 from .precisions import Precision
-from .products import Matrix, multiply, pack, round_count, with_round_count
+from .products import Matrix, multiply, pack, round_count, scratch_address, with_round_count
 from .recurrence import GATES, write_backward, write_forward
 
 
@@ -83,17 +84,16 @@ def train(
 
 
 def _without_padding(states: Tensor, units: int) -> Tensor:
-    return (states if states.shape[2] == units else states[:, :, :units]).flatten(1)
+    return states if states.shape[1] == 2 * units else states.unflatten(1, (2, -1))[:, :, :units].flatten(1)
 
 
 def _forward(layer: Layer, words: Tensor, sequences: Sequences, *, keep: bool) -> list[Tensor]:
     """The states, the gates' activations, the cells and the earlier states. Only the first without `keep`."""
     gates = multiply(words, layer.inputs)
-    states = words.new_empty(len(words), 2, layer.recurrent[0].depth)
+    units = layer.recurrent[0].depth
+    states = words.new_empty(words.shape[0], 2 * units)
     cells, earlier = (torch.empty_like(states), torch.empty_like(states)) if keep else (states, states)
-    _both_ways(
-        write_forward, layer.recurrent, states.shape[2], sequences, gates, states, keep, cells, earlier
-    )
+    _both_ways(write_forward, layer.recurrent, units, sequences, gates, states, keep, cells, earlier)
     return [states, gates, cells, earlier]
 
 
@@ -101,23 +101,30 @@ def _both_ways(
     write: Callable[..., None], matrices: list[Matrix], units: int, sequences: Sequences, *rest: Tensor | int
 ) -> None:
     """Run a kernel of `recurrence` in each direction, on that half of the rows of each tensor in `rest`."""
-    count = len(sequences.lengths)
+    lengths, count, precision = (
+        sequences.lengths.data_ptr(),
+        sequences.lengths.shape[0],
+        matrices[0].precision,
+    )
+    kernel, zeros = compiled(write, precision), count * (6 * units + precision.panel)
+    scratch = scratch_address(zeros + matrices[0].scratch)
+    # Each as its first address, and the bytes in half a row.
+    halves = [
+        (each, 0) if isinstance(each, int) else (each.data_ptr(), each.stride(0) * each.itemsize // 2)
+        for each in rest
+    ]
     for direction, (matrix, firsts) in enumerate(zip(matrices, sequences[1:], strict=True)):
-        zeros = count * (6 * units + matrix.precision.panel)
-        scratch = matrix.words.new_empty(zeros + matrix.scratch)  # torch aligns it
-        scratch.numpy()[:zeros] = 0
-        compiled(write, matrix.precision)(
-            sequences.lengths.data_ptr(),
+        ctypes.memset(scratch, 0, 4 * zeros)
+        own = [first + direction * half for first, half in halves]
+        kernel(
+            lengths,
             firsts.data_ptr(),
             count,
             1 - 2 * direction,
             units,
             matrix.words.data_ptr(),
-            scratch.data_ptr(),
-            *(
-                each if isinstance(each, int) else each.data_ptr() + direction * each.nbytes // len(each) // 2
-                for each in rest
-            ),
+            scratch,
+            *own,
         )
 
 
@@ -145,7 +152,8 @@ class _Train(torch.autograd.Function):
         d_words = (d_gates @ inputs.flatten(0, 1).to(dtype))[:count]
         d_inputs = (d_gates.T @ with_round_count(words, dtype)).view_as(inputs)
         d_recurrent = [
-            own.T @ with_round_count(earlier[:, side], dtype) for side, own in enumerate(d_gates.chunk(2, 1))
+            own.T @ with_round_count(states, dtype)
+            for own, states in zip(d_gates.chunk(2, 1), earlier.chunk(2, 1), strict=True)
         ]
         gradients = d_words, d_inputs, torch.stack(d_recurrent), d_gates.sum(0).view(2, -1)
         return *(each.float() for each in gradients), None, None, None

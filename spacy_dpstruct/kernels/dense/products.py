@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import threading
 from typing import Any, NamedTuple
 
 import torch
@@ -12,6 +13,7 @@ from .code import WORD, Code, Integer, Pointer, Value, Variable, compiled
 from .precisions import Precision, Sums
 
 _BATCH = 48  # rows that are rounded together, and then meet each panel while it is in the nearest cache
+_threads = threading.local()
 
 
 class Matrix(NamedTuple):
@@ -20,16 +22,18 @@ class Matrix(NamedTuple):
     precision: Precision
     words: Tensor  # int32 [panels, headers + depth / per_word, panel]
     depth: int
-    outputs: int  # without the padding
+    columns: int
+    outputs: int  # the columns without the padding
+    scratch: int  # the words of working memory that a product needs
 
-    @property
-    def columns(self) -> int:
-        return self.outputs + -self.outputs % self.precision.panel
 
-    @property
-    def scratch(self) -> int:
-        """The words of working memory that a product needs."""
-        return _BATCH * (self.depth // self.precision.per_word + self.precision.lanes)
+def scratch_address(words: int) -> int:
+    """Return the address of this thread's working memory, which the next call may hand out again."""
+    size, address, _ = getattr(_threads, "scratch", (0, 0, None))
+    if size < words:
+        owner = torch.empty(words, dtype=torch.int32, device="cpu")  # torch aligns it
+        _, address, _ = _threads.scratch = words, owner.data_ptr(), owner
+    return address
 
 
 def pack(weights: Tensor, bias: Tensor | None, precision: Precision) -> Matrix:
@@ -43,7 +47,9 @@ def pack(weights: Tensor, bias: Tensor | None, precision: Precision) -> Matrix:
     headers, rounded = precision.pack(weights.contiguous(), bias)
     parts = [each.view(torch.int32).view(len(bias), -1) for each in (*headers, rounded)]
     words = torch.cat([part.unflatten(0, (-1, precision.panel)).mT for part in parts], 1).contiguous()
-    return Matrix(precision, words, weights.shape[1], outputs)
+    columns, depth = weights.shape
+    scratch = _BATCH * (depth // precision.per_word + precision.lanes)
+    return Matrix(precision, words, depth, columns, outputs, scratch)
 
 
 def multiply(inputs: Tensor, matrix: Matrix) -> Tensor:
@@ -55,7 +61,7 @@ def multiply(inputs: Tensor, matrix: Matrix) -> Tensor:
     if missing or inputs.stride(1) != 1:
         inputs = pad(inputs, (0, missing)).contiguous()
     columns = matrix.columns
-    out, scratch = inputs.new_empty(rows, columns), inputs.new_empty(matrix.scratch)
+    out = inputs.new_empty(rows, columns)
     compiled(write_product, matrix.precision)(
         inputs.data_ptr(),
         inputs.stride(0),
@@ -64,7 +70,7 @@ def multiply(inputs: Tensor, matrix: Matrix) -> Tensor:
         matrix.depth,
         columns,
         out.data_ptr(),
-        scratch.data_ptr(),
+        scratch_address(matrix.scratch),
     )
     return out if columns == matrix.outputs else out[:, : matrix.outputs]
 

@@ -88,6 +88,8 @@ def write_forward(
             own, word = sequence * units + at, row * units * 2 + at
             given = [gates + (row * (2 * GATES) + gate) * units + at for gate in range(GATES)]
             added = [products + (sequence * GATES + gate) * units + at for gate in range(GATES)]
+            for each in given:
+                (each + sign * units * (2 * GATES)).prefetch()  # the next step's
             i, f, g, o = (
                 a.load(FLOAT, lanes) + b.load(FLOAT, lanes) for a, b in zip(given, added, strict=True)
             )
