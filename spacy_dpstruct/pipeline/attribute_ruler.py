@@ -4,6 +4,8 @@ spaCy's own tries every pattern at every token. With the rules of `en_core_web_s
 encoder.
 """
 
+import itertools
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -44,59 +46,67 @@ class CachedAttributeRuler(AttributeRuler):
 
 
 class _Index:
-    """Rules that only compare one token's attributes with listed values, and a Matcher for all the others.
+    """A ruler's patterns in two Matchers, each of which seldom has to run.
 
-    Tokens are of one kind if they differ only in values that no such rule lists.
+    A simple pattern compares one token's attributes with listed values. Tokens are of one kind if they differ
+    only in values that no such pattern lists, and each kind is matched once. The other patterns run only on a
+    Doc that has one of their cues: a value, or a word that matches an expression, which a pattern needs.
     """
 
     def __init__(self, matcher: Matcher, count: int) -> None:
         self.matcher, self.rules = matcher, len(matcher)
-        self.simple, self.others = (
-            Matcher(matcher.vocab, validate=False),
-            Matcher(matcher.vocab, validate=False),
-        )
         self.numbers = {get_string_id(str(number)): number for number in range(count)}
-        self.listed: dict[str, set[int]] = defaultdict(set, LOWER=set(), TAG=set())
+        self.simple, self.others = (Matcher(matcher.vocab, validate=False) for _ in range(2))
+        self.listed: dict[str, set[int]] = defaultdict(set)
         self.kinds: dict[tuple[int, ...], list[tuple[int, int]]] = {}
-        self.cues: set[int] | None = set()  # the other patterns match only in a Doc with one of these words
+        self.cues: dict[str, set[int]] = defaultdict(set)
+        self.expressions: set[re.Pattern[str]] = set()
         for key in filter(matcher.has_key, self.numbers):
             for pattern in matcher.get(key)[1]:
                 listed = {name: _listed(name, test) for name, test in pattern[0].items()}
-                if len(pattern) > 1 or not all(listed.values()):
+                if len(pattern) == 1 and listed and all(listed.values()):
+                    self.simple.add(key, [pattern])
+                    for name, values in listed.items():
+                        self.listed[name] |= values
+                else:
                     self.others.add(key, [pattern])
-                    cue = _needed_word(pattern)
-                    self.cues = None if cue is None or self.cues is None else self.cues | {cue}
-                    continue
-                self.simple.add(key, [pattern])
-                for name, values in listed.items():
-                    self.listed[name] |= values
+                    self._add_cue(pattern)
+        self.names = list({"LOWER", "TAG", *self.listed, *self.cues})
+
+    def _add_cue(self, pattern: list[dict[str, Any]]) -> None:
+        needed = [token for token in pattern if "OP" not in token and "op" not in token]
+        for name, token in itertools.product(_TEXTS, needed):
+            if isinstance(text := token.get(name), str):
+                self.cues[name].add(get_string_id(text))
+                return
+        tests = (test.get("REGEX") for token in needed if isinstance(test := token.get("LOWER"), dict))
+        # Every word matches the empty expression.
+        self.expressions.add(re.compile(next((test for test in tests if isinstance(test, str)), "")))
 
     def match(self, doc: Doc) -> list[Match]:
         if len(self.kinds) > _REMEMBERED:
             self.kinds = {}
-        values = dict(zip(self.listed, doc.to_array([*self.listed]).T.tolist(), strict=True))
-        has_cue = self.cues is None or not self.cues.isdisjoint(values["LOWER"])
-        kinds, matches = self.kinds, self._run(self.others, doc) if has_cue else []
-        columns = (
-            [each if each in listed else -1 for each in values[name]] for name, listed in self.listed.items()
-        )
+        values = dict(zip(self.names, doc.to_array(self.names).T.tolist(), strict=True))
+        kinds, matches = self.kinds, self._run(self.others, doc) if self._has_cue(doc, values) else []
+        columns = [
+            [each if each in own else -1 for each in values[name]] for name, own in self.listed.items()
+        ]
         for i, kind in enumerate(zip(*columns, strict=True)):
             if (rules := kinds.get(kind)) is None:
-                found = self._run(self.simple, doc[i : i + 1]) if len(self.simple) else []
-                rules = kinds[kind] = [match[:2] for match in found]
+                rules = kinds[kind] = [match[:2] for match in self._run(self.simple, doc[i : i + 1])]
             for number, key in rules:
                 matches.append((number, key, i, i + 1))
         return sorted(matches)
 
+    def _has_cue(self, doc: Doc, values: dict[str, list[int]]) -> bool:
+        if not all(cues.isdisjoint(values[name]) for name, cues in self.cues.items()):
+            return True
+        words = list(map(doc.vocab.strings.__getitem__, set(values["LOWER"])))
+        return any(any(map(expression.search, words)) for expression in self.expressions)
+
     def _run(self, matcher: Matcher, tokens: Any) -> list[Match]:
         found: Any = matcher(tokens, allow_missing=True)
         return [(self.numbers[key], key, start, end) for key, start, end in found]
-
-
-def _needed_word(pattern: list[dict[str, Any]]) -> int | None:
-    """Return the key of a lower-case word without which the pattern cannot match, if it names one."""
-    words = (token.get("LOWER") for token in pattern if "OP" not in map(str.upper, map(str, token)))
-    return next((get_string_id(word) for word in words if isinstance(word, str)), None)
 
 
 def _listed(name: str, test: Any) -> set[int]:

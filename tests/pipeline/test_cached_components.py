@@ -23,6 +23,8 @@ RULES = [
     ([{"IS_PUNCT": False, "LOWER": {"NOT_IN": ["mice", "a"]}, "DEP": "ROOT"}], {"MORPH": "Root=Yes"}, 0),
     ([{"LOWER": "mice", "OP": "?"}, {"LOWER": "a"}], {"NORM": "an"}, -1),
     ([{"LOWER": "hunted"}], {"POS": "AUX"}, 0),
+    ([{"LOWER": {"REGEX": "^mi"}}], {"LEMMA": "rodent"}, 0),
+    ([{"DEP": "nsubj"}, {"IS_DIGIT": True}], {"POS": "NUM"}, 1),
     ([{"LENGTH": {">": 5}}], {"LEMMA": "long"}, 0),
     ([{"IS_SENT_START": True}], {"NORM": "first"}, 0),
     ([{"tag": "DT", "OP": "+"}], {"POS": "DET"}, -1),
