@@ -15,6 +15,7 @@ from spacy.tokens import Doc, Span, SpanGroup
 from ._compat import span_characters
 
 TREE_KEY = "constituents"
+INCORRECT_KEY = "incorrect_spans"
 TOKEN_OFFSETS = "token_offsets"  # in the attrs of a group of brackets: the tokens for which it was checked
 _PLAIN: Any = SpanGroup
 
@@ -37,6 +38,10 @@ class FollowingGroup(SpanGroup):
         self._length, self._offsets = len(doc), self._token_offsets(doc)
 
     def _token_offsets(self, doc: Doc) -> bytes:
+        if 100 * (self._extent.stop - self._extent.start) > len(
+            doc
+        ):  # a Doc is read that much faster than a Span
+            return doc.to_array(IDX)[self._extent].tobytes()
         return doc[self._extent].to_array([IDX]).tobytes()  # type: ignore[attr-defined]
 
     def _follow(self, *, thorough: bool = False) -> None:

@@ -42,7 +42,7 @@ def joined(groups: list[Parts]) -> Parts:
 
 def in_order(parts: Parts) -> Parts:
     """Left to right and outermost first; parts over the same words keep their order."""
-    return parts[numpy.lexsort((-parts["second"], parts["first"]))]
+    return parts.take(numpy.lexsort((-parts["second"], parts["first"])))  # which is quicker than indexing
 
 
 def covered(starts: Ints, ends: Ints) -> Ints:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy
 from numpy.typing import NDArray
-from spacy.attrs import DEP, ENT_IOB, IS_SPACE, ORTH, SENT_START
+from spacy.attrs import DEP, ENT_IOB, ORTH, SENT_START
 from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc
 
@@ -57,8 +57,7 @@ def after_hard_breaks(words: Words, unbroken: tuple[Ints, Ints], *, tabs: bool =
     unbroken: the starts and ends of ranges of words inside which no break counts.
     """
     gaps: dict[int, str] = defaultdict(str)  # the whitespace before a word, by the word's number
-    spaces = numpy.flatnonzero(words.of_tokens(IS_SPACE))
-    if len(spaces):
+    if len(spaces := words.whitespace):
         for word, key in zip(
             words.before[spaces + 1].tolist(), words.of_tokens(ORTH)[spaces].tolist(), strict=True
         ):

@@ -26,8 +26,9 @@ class Words:
         self.doc_sizes = [len(doc) for doc in docs]
         self.token_offsets: Ints = numpy.array([0, *itertools.accumulate(self.doc_sizes)])
         self._layout = self.of_tokens([IS_SPACE, IDX, LENGTH]).view(numpy.int64)
+        self.whitespace: Ints = self._layout[:, 0].nonzero()[0]  # the tokens that have no other character
         self.is_word: Bools = self._layout[:, 0] == 0
-        if numpy.count_nonzero(self.is_word) < len(self.is_word):
+        if len(self.whitespace):
             self.is_word = numpy.concatenate([word_mask(doc) for doc in docs])
         self.tokens: Ints = self.is_word.nonzero()[0]
         self.has_spaces = len(self.tokens) < len(self.is_word)

@@ -1,5 +1,6 @@
 """From Docs and their own annotations to the best analysis of each sentence."""
 
+import operator
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -31,14 +32,20 @@ class Prediction(NamedTuple):
     parts: Parts  # in order
     marginals: Marginals | None = None
 
+    def words_of(self, docs: list[Doc]) -> Words:
+        """Return the words of the Docs to write on, which may be copies of those that were read."""
+        words = self.chunked.words
+        are_same = len(docs) == len(words.docs) and all(map(operator.is_, docs, words.docs))
+        return words if are_same else Words(docs)
 
-def read_presets(task: AnyTask, docs: list[Doc], component: str, guesses: Bools | None = None) -> ChunkedDocs:
+
+def read_presets(task: AnyTask, words: Words, component: str, guesses: Bools | None = None) -> ChunkedDocs:
     """Cut the Docs into chunks, with their own annotations as constraints.
 
     guesses: a flag for each word, which settles the sentence boundaries that the Docs leave open.
     """
-    words, target = Words(docs), task.target
-    if task.settings.overwrite or not any(map(target.is_on, docs)):
+    target = task.target
+    if task.settings.overwrite or not any(map(target.is_on, words.docs)):
         constraints = Constraints.none(len(words))
     else:
         constraints = target.presets(words)

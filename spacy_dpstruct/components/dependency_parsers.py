@@ -66,22 +66,23 @@ class DependencyParser(StructuredPipe):
         return scores | super().score(examples, **kwargs | self._sentences.target.options)
 
     def read_presets(self, docs: list[Doc]) -> ChunkedDocs:
-        if (layer := self.sentence_scorer) is None or read_starts(Words(docs)).all():
-            return super().read_presets(docs)
+        words = Words(docs)
+        if (layer := self.sentence_scorer) is None or read_starts(words).all():
+            return decoding.read_presets(self.task, words, self.name)
         task, temperature = self._sentences, self.cfg.get("sentence_temperature", self.temperature)
-        whole = decoding.read_presets(task, docs, self.name)
-        vectors = self.encoding.predict(whole.words, self.name)
+        whole = decoding.read_presets(task, words, self.name)
+        vectors = self.encoding.predict(words, self.name)
         batches = decoding.scored_batches(task, layer, whole, vectors, temperature)
         tags, _ = decoding.decode(task, whole, batches, self.name, teaches=False)
         tags = in_order(decoding.with_presets(task.target, whole.presets, tags))
-        chunked = decoding.read_presets(self.task, docs, self.name, tags["label"] == SentenceStarts.START)
+        chunked = decoding.read_presets(self.task, words, self.name, tags["label"] == SentenceStarts.START)
         return chunked._replace(sentence_tags=tags, vectors=vectors)
 
     def set_annotations(self, docs: Iterable[Doc], prediction: Prediction | None) -> None:
         docs = list(docs)
         super().set_annotations(docs, prediction)
         if prediction is not None and (tags := prediction.chunked.sentence_tags) is not None:
-            confidences.record(self.name, self._sentences.target, Words(docs), tags)
+            confidences.record(self.name, self._sentences.target, prediction.words_of(docs), tags)
         for doc in docs:
             suit_noun_chunks(doc, self.labels)
 

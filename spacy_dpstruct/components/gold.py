@@ -12,8 +12,8 @@ from ..annotations.marginals import SoftLabels, read_marginals, taught_words
 from ..annotations.parts import count_within, make_parts
 from ..annotations.targets.spans import read_group
 from ..annotations.words import Words
-from ..formats.passages import INCORRECT_KEY
 from ..models.rows import Bools, Ints
+from ..span_groups import INCORRECT_KEY
 from ..tasks.chunks import ChunkedDocs, Chunks
 from ..tasks.distillation import Distillation
 from ..tasks.task import AnyTask

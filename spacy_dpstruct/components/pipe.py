@@ -300,7 +300,7 @@ class StructuredPipe(TrainablePipe):
 
     def read_presets(self, docs: list[Doc]) -> ChunkedDocs:
         """Cut the Docs into chunks, with their own annotations as constraints."""
-        return decoding.read_presets(self.task, docs, self.name)
+        return decoding.read_presets(self.task, Words(docs), self.name)
 
     def scored_batches(
         self, chunked: ChunkedDocs, vectors: Tensor | None = None
@@ -327,9 +327,7 @@ class StructuredPipe(TrainablePipe):
         if prediction is None:
             return
         chunked, parts, marginals = prediction
-        docs, words = list(docs), chunked.words
-        if any(doc is not own for doc, own in itertools.zip_longest(docs, words.docs)):
-            words = Words(docs)
+        words = prediction.words_of(list(docs))
         confidences.record(self.name, self.target, words, parts)
         self.target.write(words, parts, chunked.chunks.sentence_starts, overwrite=self.settings.overwrite)
         if marginals is not None and self.task.marginals_kind:

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from spacy.tokens import Doc, Span
 
-from ..span_groups import is_current
+from ..span_groups import INCORRECT_KEY, is_current
 from ..trees.storage import incomplete_key, retokenized_error
 from .json_layouts import CHECKSUM_FIELD, MOVED_PREFIX, Json, spans_checksum
 from .own_fields import with_own_fields
-from .passages import INCORRECT_KEY, TWO_UTF16_UNITS
+from .passages import TWO_UTF16_UNITS
 from .sentence import ORIGIN_KEY
 
 LAYOUTS = ("jsonl", "prodigy", "doccano", "label-studio")

@@ -12,12 +12,12 @@ from spacy.language import Language
 from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc, Span
 
+from ..span_groups import INCORRECT_KEY
 from ..trees.flat import Bracket, preorder_key
 from .sentence import ORIGIN_KEY, SpanLayer
 from .source import Source
 from .to_docs import set_entities, set_group
 
-INCORRECT_KEY = "incorrect_spans"
 TWO_UTF16_UNITS = re.compile("[\U00010000-\U0010ffff]")
 
 _TRIMMED = "with whitespace trimmed from a span's edge"

@@ -9,6 +9,7 @@ from typing import Any
 
 from spacy.tokens import Doc
 
+from ..span_groups import INCORRECT_KEY
 from ..trees.storage import incomplete_key
 from .brackets import read_brackets, write_brackets
 from .column_layout import group_key, parse_columns
@@ -18,7 +19,6 @@ from .conllu_writer import write_conllu, written_entity_key
 from .from_docs import split_docs
 from .json_writer import write_json
 from .options import Options
-from .passages import INCORRECT_KEY
 from .sentence import Sentence, SpanLayer
 from .source import CorpusError, Notes, Source
 from .words import read_words, write_words

@@ -17,7 +17,8 @@ class Deferring:
         self._name, self._compiled, self._plain = name, compiled, plain
 
     def __getattr__(self, verb: str) -> Any:
-        return getattr(self._compiled, verb)
+        setattr(self, verb, found := getattr(self._compiled, verb))  # so that it is looked up only once
+        return found
 
     def inside(self, problem: Problem, keep: bool) -> tuple[Tensor, Any]:
         if keep:

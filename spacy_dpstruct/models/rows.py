@@ -37,6 +37,8 @@ def offsets_of(lengths: Any) -> Ints:
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """The concatenation of `range(start, start + length)` for each pair."""
+    if not len(starts):
+        return numpy.zeros(0, dtype=numpy.int64)
     if len(starts) == 1:
         return numpy.arange(starts[0], starts[0] + lengths[0])
     offsets = offsets_of(lengths)

@@ -5,7 +5,6 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import ParamSpec, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
@@ -120,13 +119,12 @@ def checked_lengths(lengths: Lengths, batch: int, size: int, device: torch.devic
     if (lengths.is_cuda or lengths.is_meta) and lengths.device == device:
         assert_on_device(lengths, size)
         return lengths.clamp(0, size)  # some builds of torch leave assertions out
-    values = lengths.numpy(force=not lengths.is_cpu).copy()
-    # Without its sign, a negative length is the largest.
-    if batch and not 0 <= (worst := values.item(values.view(np.uint64).argmax())) <= size:
+    lengths = lengths.clone() if lengths.is_cpu else lengths.cpu()
+    values = lengths.tolist()
+    if batch and not 0 <= (worst := least if (least := min(values)) < 0 else max(values)) <= size:
         raise ValueError(
             f"lengths must lie between 0 and {size}, the words that the scores cover; got {worst}"
         )
-    lengths = torch.from_numpy(values)
     return lengths if lengths.device == device else lengths.to(device, non_blocking=True)
 
 

@@ -19,7 +19,7 @@ from ..models.batch import SentenceBatch, SequenceScores
 from ..models.rows import Bools, Ints, as_array, split_rows
 from ..structures import LinearChain
 from . import biluo
-from .chain_spans import likely_spans
+from .chain_spans import likely_spans, run_marginals
 from .chunks import Chunks
 from .distillation import MIN_MARGINAL, Distillation
 from .independent_tags import IndependentTags
@@ -132,25 +132,15 @@ class ChainTask(Task[SequenceScores], Thresholding[SequenceScores], Distillation
         confidence: Any = numpy.nan
         if self.settings.confidence and len(firsts):
             confidence = scored.batch.pick(self._tag_marginals(scored), rows, firsts, states[rows, firsts])
-            if self.target.spans and (wide := seconds - firsts > 1).any():
-                runs = rows[wide], firsts[wide], seconds[wide]
-                confidence[wide] = self._run_marginals(scored, result, confidence[wide], *runs)
+            if self.target.spans and len(wide := (seconds - firsts > 1).nonzero()[0]):
+                # In a second-order chain, a span's second state holds its first two tags.
+                runs = rows[wide], firsts[wide] + (pairs is not None), seconds[wide]
+                confidence[wide] = run_marginals(scored, states, *runs)
             confidence = numpy.minimum(confidence, 1.0)
         keys = self.labels.keys[labels]
         return make_parts(
             firsts, seconds, keys, row=rows, confidence=confidence, unlabelled_confidence=confidence
         )
-
-    def _run_marginals(
-        self, scored: Scored, result: Tensor, of_first: numpy.ndarray, rows: Ints, firsts: Ints, ends: Ints
-    ) -> numpy.ndarray:
-        """The marginal of a run of states is that of its first, times each later one given the one before."""
-        assert isinstance(scored.structure, LinearChain)
-        if self._pairs(scored.scores) is not None:  # the second state holds the first two tags
-            firsts = firsts + 1
-            of_first = scored.batch.pick(scored.marginals, rows, firsts, result.cpu().numpy()[rows, firsts])
-        steps = scored.structure.conditionals(result).cpu().numpy().cumsum(1, dtype=numpy.float64)
-        return of_first * numpy.exp(steps[rows, ends - 1] - steps[rows, firsts])
 
     def candidates(self, scored: Scored, min_probability: float) -> Parts:
         assert isinstance(scored.structure, LinearChain)

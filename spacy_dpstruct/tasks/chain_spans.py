@@ -2,9 +2,29 @@
 
 import numpy
 
-from ..models.rows import Ints
+from ..models.batch import SequenceScores
+from ..models.rows import Ints, ranges
 from ..structures import LinearChain
 from .biluo import BEGIN, INSIDE, LAST, UNIT
+from .task import ScoredBatch
+
+
+def run_marginals(
+    scored: ScoredBatch[SequenceScores], states: Ints, rows: Ints, firsts: Ints, ends: Ints
+) -> numpy.ndarray:
+    """Return the probability of each run of words having the `states` [B, T] of a legal sequence.
+
+    That is the marginal of the run's last state, times the probability of each earlier one given the next.
+    """
+    assert isinstance(scored.structure, LinearChain)
+    pick, (prefixes, transitions) = scored.batch.pick, scored.structure._prefixes()
+    runs, words = numpy.arange(len(rows)).repeat(ends - 1 - firsts), ranges(firsts, ends - 1 - firsts)
+    own, following = states[rows[runs], words], states[rows[runs], words + 1]
+    cells = (following,) if transitions.ndim == 2 else (rows[runs], words, following)
+    options = _weights(pick(prefixes, rows[runs], words) + pick(transitions.mT, *cells))
+    found = pick(scored.marginals, rows, ends - 1, states[rows, ends - 1])
+    numpy.multiply.at(found, runs, options[numpy.arange(len(own)), own] / options.sum(1))
+    return found
 
 
 def likely_spans(

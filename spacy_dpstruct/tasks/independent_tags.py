@@ -1,6 +1,7 @@
 """A chain without transitions."""
 
 import functools
+import math
 
 import torch
 from torch import Tensor
@@ -10,15 +11,19 @@ from ..structures import LinearChain
 
 @functools.lru_cache(maxsize=16)
 @torch.inference_mode(False)
-def _no_transitions(tags: int, device: torch.device) -> Tensor:
-    return torch.zeros(tags, tags, device=device)
+def _no_transitions(tags: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    return torch.zeros(tags, tags, device=device), torch.zeros(tags, device=device)
 
 
 class IndependentTags(LinearChain):
     """A softmax over emissions [B, T, C] for each word, in time linear in C where a chain's is quadratic."""
 
+    _is_padded = True  # unless the constructor finds otherwise
+
     def __init__(self, emissions: Tensor, lengths: Tensor) -> None:
-        super().__init__(emissions, _no_transitions(emissions.shape[2], emissions.device), lengths)
+        transitions, edge = _no_transitions(emissions.shape[2], emissions.device)
+        super().__init__(emissions, transitions, lengths, start=edge, end=edge)
+        self._is_padded = min(lengths.tolist(), default=0) < emissions.shape[1]
 
     def _is_word(self) -> Tensor:
         return torch.arange(self._scores[0].shape[1], device=self._lengths.device) < self._lengths[:, None]
@@ -30,9 +35,11 @@ class IndependentTags(LinearChain):
 
     def marginals(self, *, differentiable: bool = True) -> Tensor:
         emissions = self._scores[0] if differentiable else self._scores[0].detach()
-        return emissions.softmax(2) * self._is_word()[..., None]
+        return emissions.softmax(2) * self._is_word()[..., None] if self._is_padded else emissions.softmax(2)
 
     def argmax(self) -> Tensor:
         best, tags = self._scores[0].detach().max(2)
+        if best.is_cpu and not self._is_padded and math.isfinite(best.sum()):
+            return tags
         is_word = self._is_word()
         return tags.where(is_word & (best.isfinite() | ~is_word).all(1, keepdim=True), -1)

@@ -74,7 +74,7 @@ class Entities(Target):
         new = parts[~parts["preset"]]
         starts, ends = words.tokens[new["first"]], words.tokens[new["second"] - 1] + 1
         inside = covered(starts, ends)
-        if not overwrite:
+        if not overwrite and any(map(self.is_on, words.docs)):
             # Preset entities are copied token by token, with their ids and any whitespace at their edges.
             old = words.of_tokens(attrs)
             run = numpy.cumsum(old[:, 0] != _INSIDE)
