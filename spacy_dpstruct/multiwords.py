@@ -5,7 +5,8 @@ written. Where a word's form is not its characters, `norm_` has the form. A toke
 characters, such as Portuguese "à", gives its last word the whitespace that follows it.
 """
 
-from collections.abc import Iterator, Sequence
+import bisect
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy
@@ -13,27 +14,43 @@ from numpy.typing import NDArray
 from spacy.attrs import IS_SPACE, NORM, ORTH
 from spacy.tokens import Doc, Token
 
-# The key has the form of a token extension's, which spaCy shifts when it joins or cuts Docs.
-_KEY = "dpstruct_multiword_v1"
+# In `doc.user_data`: the tokens' first and last offsets, in order. The key has the form of a token
+# extension's, whose offset spaCy shifts when it joins or cuts Docs. The tokens' offsets count from it.
+_KEY = "dpstruct_multiwords_v1"
+_OFFSET = "<i4"
 
 
-def mark_multiword(doc: Doc, start: int, forms: Sequence[str]) -> None:
-    """Record that the Tokens from `start` on are the words of one token, and give them their forms."""
-    words = [doc[index] for index in range(start, start + len(forms))]
-    for word, form in zip(words, forms, strict=True):
-        word.norm_ = form.lower() if word.text == form else form
-    first, last = words[0], words[-1]
-    doc.user_data["._.", _KEY, first.idx, None] = last.idx + len(last) - first.idx  # type: ignore[index]
+def mark_multiwords(doc: Doc, multiwords: Iterable[tuple[int, Sequence[str]]]) -> None:
+    """Record all the Doc's multiword tokens, each as its first Token and the forms of its words."""
+    offsets = []
+    for start, forms in multiwords:
+        words = [doc[index] for index in range(start, start + len(forms))]
+        for word, form in zip(words, forms, strict=True):
+            word.norm_ = form.lower() if word.text == form else form
+        offsets += [words[0].idx, words[-1].idx + len(words[-1])]
+    for key in _keys(doc):
+        del doc.user_data[key]
+    if offsets:
+        doc.user_data["._.", _KEY, 0, None] = numpy.array(offsets, dtype=_OFFSET).tobytes()  # type: ignore[index]
 
 
-def multiword_ranges(doc: Doc) -> Iterator[tuple[int, int]]:
-    """Yield the first Token of each multiword token, and the one after its last, in order."""
-    keys: Any = doc.user_data
-    marks = [(key[2], size) for key, size in keys.items() if isinstance(key, tuple) and key[1:2] == (_KEY,)]
-    for offset, size in sorted(marks):
-        # After `retokenize`, a mark may cover one Token, or part of one.
-        if (span := doc.char_span(offset, offset + size)) is not None and len(span) > 1:
-            yield span.start, span.end
+def _keys(doc: Doc) -> list[Any]:
+    return [key for key in doc.user_data if isinstance(key, tuple) and key[1:2] == (_KEY,)]
+
+
+def multiword_ranges(doc: Doc) -> list[tuple[int, int]]:
+    """Return the first Token of each multiword token, and the one after its last, in order."""
+    ranges = set()
+    for key in _keys(doc) if len(doc) else ():
+        offsets, shift = numpy.frombuffer(doc.user_data[key], dtype=_OFFSET).reshape(-1, 2), key[2]
+        # A Doc that was cut from another has that one's whole record.
+        first, last = (bisect.bisect_left(offsets[:, 0], edge - shift) for edge in (0, doc[-1].idx))
+        for start, end in (offsets[first:last] + shift).tolist():
+            # After `retokenize`, the characters may be one Token, or part of one.
+            span = doc.char_span(start, end)
+            if span is not None and len(span) > 1 and end - start == sum(map(len, span)):
+                ranges.add((span.start, span.end))
+    return sorted(ranges)
 
 
 def form_of(word: Token) -> str:
@@ -68,13 +85,14 @@ def word_mask(doc: Doc) -> NDArray[numpy.bool_]:
 
 def copy_multiwords(source: Doc, target: Doc) -> None:
     """Mark the multiword tokens of `source` on a Doc with the same words and other whitespace."""
-    if ranges := list(multiword_ranges(source)):
+    if ranges := multiword_ranges(source):
         numbers = numpy.cumsum(word_mask(source)) - 1
         # In `target`, a word without a character looks like whitespace until it is marked.
         places = iter(token.i for token in target if not token.text.isspace())
         starts = [-1 if word.text.isspace() else next(places) for word in source if is_word(word)]
-        for start, end in ranges:
-            mark_multiword(target, starts[numbers[start]], [form_of(word) for word in source[start:end]])
+        mark_multiwords(
+            target, [(starts[numbers[start]], list(map(form_of, source[start:end]))) for start, end in ranges]
+        )
 
 
 def share_characters(token: str, forms: Sequence[str]) -> list[str] | None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from spacy.tokens import Doc, Span
 
-from ..multiwords import mark_multiword, share_characters
+from ..multiwords import mark_multiwords, share_characters
 from .sentence import SOURCE_KEY, Multiword, Sentence, checksum
 
 _RANGE = re.compile(r"(\d+)-(\d+)\t([^\t]*)")
@@ -84,8 +84,10 @@ def as_written(doc: Doc) -> Doc:
         written.spans[key] = [
             Span(written, each.start, each.end, each.label, kb_id=each.kb_id) for each in group
         ]
-    if written.text == doc.text:  # or the offsets in a teacher's marginals would be wrong
-        written.user_data.update(doc.user_data)
-    for start, forms in marks:
-        mark_multiword(written, start, forms)
+    written.cats, is_same_text = doc.cats, written.text == doc.text
+    for key, value in doc.user_data.items():
+        # What is kept by its offset, such as a teacher's marginals, would lie on other words.
+        if is_same_text or not (isinstance(key, tuple) and isinstance(key[2:3] and key[2], int)):
+            written.user_data[key] = value
+    mark_multiwords(written, marks)
     return written

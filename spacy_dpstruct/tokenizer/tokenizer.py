@@ -14,7 +14,7 @@ from spacy.training import Example
 from spacy.util import get_lang_class, registry, resolve_dot_names
 from spacy.vocab import Vocab
 
-from ..multiwords import mark_multiword, share_characters
+from ..multiwords import mark_multiwords, share_characters
 from .learning import learn_model
 from .model import Model
 
@@ -41,9 +41,9 @@ def _has_sign(word: str) -> bool:
 def _with_multiwords(doc: Doc, multiwords: list[tuple[int, list[str]]]) -> Doc:
     """Mark each multiword token by its first Token and its forms. No sentence may start inside one."""
     if multiwords:
+        mark_multiwords(doc, multiwords)
         starts: Any = doc.to_array(SENT_START)
         for start, forms in multiwords:
-            mark_multiword(doc, start, forms)
             starts.view("int64")[start + 1 : start + len(forms)] = -1
         doc.from_array([SENT_START], starts)
     return doc

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from spacy.tokens import Doc
 
 from ..annotations.user_data import MARGINALS, keys_of
-from ..multiwords import copy_multiwords, form_of, mark_multiword, multiword_ranges
+from ..multiwords import copy_multiwords, form_of, mark_multiwords, multiword_ranges
 from ..roles import is_frame_key
 
 _ATTRS = {
@@ -55,10 +55,12 @@ def restyled(doc: Doc, rng: random.Random) -> Doc:
     if words == old:
         return doc
     copy = _copied(doc, words, _ATTRS, lambda _: True)
+    multiwords = []
     for start, end in multiword_ranges(doc):
         forms = [form_of(word) for word in doc[start:end]]
         is_spelt = forms == old[start:end]
-        mark_multiword(copy, start, words[start:end] if is_spelt else list(map(style or str, forms)))
+        multiwords.append((start, words[start:end] if is_spelt else list(map(style or str, forms))))
+    mark_multiwords(copy, multiwords)
     return copy
 
 

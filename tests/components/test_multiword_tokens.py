@@ -6,7 +6,7 @@ from spacy.training import Example
 
 import spacy_dpstruct
 from spacy_dpstruct.annotations.excerpts import excerpt
-from spacy_dpstruct.multiwords import mark_multiword, multiword_ranges
+from spacy_dpstruct.multiwords import mark_multiwords, multiword_ranges
 
 from ..pipeline.support import annotations, assert_valid, build, train, with_spans
 
@@ -16,7 +16,7 @@ SPACES = [True, True, False, False, False, False, False]
 
 def tokens(vocab, **layers):
     doc = Doc(vocab, WORDS, SPACES, **layers)
-    mark_multiword(doc, 2, ["a", "a"])
+    mark_multiwords(doc, [(2, ["a", "a"])])
     return doc
 
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 import spacy
 from spacy.cli.train import train
-from spacy.tokens import DocBin
+from spacy.tokens import Doc, DocBin
 from spacy.training.initialize import init_nlp
 from typer.testing import CliRunner
 from udtools import udeval
@@ -17,7 +17,7 @@ from spacy_dpstruct.cli import app
 from spacy_dpstruct.evaluation.raw_text import score_raw_text
 from spacy_dpstruct.formats import format_corpus, read_corpus
 from spacy_dpstruct.formats.from_docs import split_docs
-from spacy_dpstruct.formats.treebank import written_text
+from spacy_dpstruct.formats.treebank import as_written, written_text
 from spacy_dpstruct.recipes.configs import continuing_config
 
 from .conftest import conllu
@@ -51,8 +51,22 @@ def test_the_raw_text_has_its_multiword_tokens_and_paragraphs(treebank):
 def test_a_trained_pipeline_gives_back_its_treebank(folder):
     scores = json.loads(run("evaluate", folder / "model-last", folder / "train.spacy", "--json"))
     assert [scores[key] for key in ("token_f", "words_f", "sents_f", "dep_las", "pos_acc")] == [1.0] * 5
-    doc = spacy.load(folder / "model-last")("Do vale, vamos à praia.")
-    assert [token.lemma_ for token in doc] == "de o vale , vamos a a praia .".split()
+
+
+def test_lemmas_come_from_the_forms_however_the_words_are_written(folder):
+    nlp, lemmas = spacy.load(folder / "model-last"), "de o vale , vamos a a praia .".split()
+    for text in ("Do vale, vamos à praia.", Doc(nlp.vocab, ["De", *lemmas[1:]])):
+        assert [token.lemma_ for token in nlp(text)] == lemmas
+
+
+def test_a_doc_as_written_keeps_what_the_user_put_on_it(treebank):
+    doc = next(iter(read_corpus(treebank, "conllu", spacy.blank("pt"))))
+    doc.cats["RIVER"], doc.user_data["author"] = 1.0, "Reis"
+    written = as_written(doc)
+    assert " do rio" in written.text and (written.cats, written.user_data["author"]) == (
+        {"RIVER": 1.0},
+        "Reis",
+    )
 
 
 def test_its_output_is_valid(folder, tmp_path, monkeypatch):
