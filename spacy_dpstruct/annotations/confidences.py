@@ -9,6 +9,7 @@ import itertools
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy
 from numpy.typing import NDArray
@@ -84,18 +85,22 @@ def _rows_at(doc: Doc, layers: tuple[str, ...], start: int) -> Iterator[numpy.vo
                     index += 1
 
 
+def _saved_rows(doc: Doc, layer: str) -> dict[tuple[int, int, int], list[Any]]:
+    """Map the start, end and label of each of a layer's rows to the rest of the row."""
+    return {
+        (start + key[2], end + key[2], label): rest
+        for key in keys_of(doc, CONFIDENCES)
+        for start, end, label, *rest in numpy.frombuffer(doc.user_data[key].get(layer, b""), _ROW).tolist()
+    }
+
+
 def _recorded(target: Target, words: Words, parts: Parts) -> NDArray[numpy.void]:
     """The row that each part has on its Doc. A part without one is certain and has no author."""
     rows = numpy.zeros(len(parts), dtype=_ROW)
     rows["start"], rows["end"] = target.characters(words, parts)
     rows["label"], rows["confidence"], rows["unlabelled_confidence"] = parts["label"], 1.0, 1.0
     for doc, _, own in words.by_doc(parts["first"], rows):
-        old = {}
-        for key in keys_of(doc, CONFIDENCES) if len(own) else ():
-            data = doc.user_data[key].get(target.layer, b"")
-            for start, end, label, *rest in numpy.frombuffer(data, _ROW).tolist():
-                old[start + key[2], end + key[2], label] = rest
-        if old:
+        if len(own) and (old := _saved_rows(doc, target.layer)):
             own[:] = [(*row[:3], *old.get(row[:3], row[3:])) for row in own.tolist()]
     return rows
 
@@ -120,14 +125,7 @@ def corrected_words(target: Target, words: Words, known: Constraints) -> Bools:
     for (doc, _, own), (first, end) in zip(words.by_doc(known.parts["first"], parts), bounds, strict=True):
         if not has_layer(doc, target.layer) or not (len(own) or known.complete[first:end].any()):
             continue
-        recorded = {
-            (start + key[2], stop + key[2], label)
-            for key in keys_of(doc, CONFIDENCES)
-            for start, stop, label, *_ in numpy.frombuffer(
-                doc.user_data[key].get(target.layer, b""), _ROW
-            ).tolist()
-        }
-        if starts := [start for start, _, _ in recorded.symmetric_difference(own)]:
+        if starts := [start for start, _, _ in _saved_rows(doc, target.layer).keys() ^ set(own)]:
             corrected[first:end] = numpy.isin(offsets[first:end], starts)
     return corrected
 

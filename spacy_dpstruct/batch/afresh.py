@@ -6,7 +6,6 @@ A layer is one kind of annotation, named as in the corpus reader's `layers`.
 from collections.abc import Collection, Iterator
 from typing import Any
 
-import numpy
 from spacy.language import Language
 from spacy.pipeline import SpanCategorizer, SpanFinder, SpanRuler
 from spacy.tokens import Doc
@@ -14,6 +13,7 @@ from spacy.tokens import Doc
 from .. import roles
 from ..annotations.user_data import CONFIDENCES, MARGINALS, drop_layer, keys_of
 from ..components.pipe import StructuredPipe
+from ..evaluation.pipelines import copy_sentence_starts
 from ..span_groups import is_tree
 from ..trees.storage import incomplete_key
 
@@ -128,9 +128,7 @@ def _move_sentences(doc: Doc, characters: Doc, layers: list[str], groups: list[s
             "Give --keep words, or annotate the plain text."
         )
     if "sents" in layers and doc.has_annotation("SENT_START"):
-        starts = {token.idx for token in doc if token.is_sent_start}
-        flags: Any = numpy.array([1 if token.idx in starts else -1 for token in characters])
-        characters.from_array(["SENT_START"], flags.view(numpy.uint64))  # type: ignore[list-item]
+        copy_sentence_starts(doc, characters)
 
 
 def _keep_predicates(doc: Doc, copy: Doc, are_predicted: bool) -> None:

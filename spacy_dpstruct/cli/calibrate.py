@@ -50,24 +50,14 @@ def calibrate(
                 f"No temperature can be fitted: on {data}, none of spacy_dpstruct's components in {model} "
                 "makes both right and wrong predictions. Use held-out data that has their annotations."
             )
+        temperatures = {pipe.name: pipe.temperature for pipe in evaluation.our_components(nlp)}
         if in_place:
-            _save_temperatures(
-                {
-                    pipe.name: pipe.temperature
-                    for pipe in evaluation.our_components(nlp)
-                    if pipe.name in fitted
-                },
-                output,
-            )
+            _save_temperatures({name: temperatures[name] for name in fitted}, output)
         else:
             save_pipeline(nlp, output)
     rows = [
-        (
-            pipe.name,
-            f"{pipe.temperature:.3f}",
-            "fitted" if pipe.name in fitted else "kept: no errors, or no gold",
-        )
-        for pipe in evaluation.our_components(nlp)
+        (name, f"{temperature:.3f}", "fitted" if name in fitted else "kept: no errors, or no gold")
+        for name, temperature in temperatures.items()
     ]
     print_table(("component", "temperature", ""), rows)
     typer.echo(f"\nSaved to {output}")

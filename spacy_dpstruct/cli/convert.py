@@ -98,7 +98,9 @@ def convert(
     ] = False,
 ) -> None:
     """Convert a corpus to a .spacy file for training or evaluation."""
+    arguments = dict(locals())  # those that are fields of `Options` go on to `read_corpus`
     from ..formats import read_corpus
+    from ..formats.options import Options
     from ..formats.summary import Summary
 
     summary = Summary()
@@ -112,33 +114,8 @@ def convert(
             nlp = spacy.blank(lang)
         except ImportError as error:
             raise ValueError(f"--lang {lang} cannot be loaded (xx suits any language): {error}") from None
-        docs = read_corpus(
-            input_path,
-            format,
-            nlp,
-            encoding=encoding,
-            sentences_per_doc=sentences_per_doc,
-            columns=columns,
-            words=words,
-            spans_key=spans_key,
-            without_gold=without_gold,
-            header=header,
-            skip_lines=skip_lines,
-            strip=strip,
-            drop_labels=drop_labels,
-            label=label,
-            split_sentences=split_sentences,
-            text_key=text_key,
-            spans_field=spans_field,
-            tag_names=tag_names,
-            offsets=offsets,
-            inclusive_ends=inclusive_ends,
-            annotator=annotator,
-            keep_predicted=keep_predicted,
-            outside=outside,
-            as_is=as_is,
-            summary=summary,
-        )
+        options = {name: value for name, value in arguments.items() if name in Options.__annotations__}
+        docs = read_corpus(input_path, format, nlp, encoding=encoding, summary=summary, **options)
         corpus = DocBin(store_user_data=True, docs=progress(docs, "Reading", unit=" Docs"))
         with replacing(output_path) as draft:
             draft.write_bytes(corpus.to_bytes())

@@ -33,7 +33,7 @@ def check_training_config(nlp: Language, model: Model) -> None:
     """Warn of settings in the pipeline's config under which a component with this model would learn badly."""
     config = nlp.config
     training = config["training"]
-    if training.get("accumulate_gradient", 1) != 1 and any(map(_scales_loss, _blocks(config["components"]))):
+    if training.get("accumulate_gradient", 1) != 1 and any(map(_scales_loss, sections(config["components"]))):
         warnings.warn(
             "With both mixed_precision and accumulate_gradient, the transformer learns from the last "
             "sub-batch alone. Set accumulate_gradient = 1, or use the model spacy_dpstruct.Transformer.v1.",
@@ -42,7 +42,7 @@ def check_training_config(nlp: Language, model: Model) -> None:
     # What `spacy init config --gpu` writes. It gives a transformer only to spaCy's own components.
     has_gpu_preset = any(
         block.get("@schedules") == "warmup_linear.v1" and block.get("initial_rate") == 5e-5
-        for block in _blocks(training)
+        for block in sections(training)
     )
     if has_gpu_preset and not any("transformer" in node.name for node in model.walk()):
         warnings.warn(
@@ -52,11 +52,12 @@ def check_training_config(nlp: Language, model: Model) -> None:
         )
 
 
-def _blocks(section: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def sections(section: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield a config's section and all the sections below it."""
     yield section
     for value in section.values():
         if isinstance(value, dict):
-            yield from _blocks(value)
+            yield from sections(value)
 
 
 def _scales_loss(block: dict[str, Any]) -> bool:

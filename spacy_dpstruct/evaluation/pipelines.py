@@ -40,7 +40,7 @@ def read_examples(
         for reference in cut(whole, lambda: 1) if is_cut else [whole]:
             doc = unannotated(nlp, reference, gold_words=gold_words or whole.has_unknown_spaces)
             if is_cut:
-                _copy_sentence_starts(reference, doc)
+                copy_sentence_starts(reference, doc)
             copy_given(given, reference, doc)
             examples.append(Example(doc, reference))
     if not examples:
@@ -48,7 +48,7 @@ def read_examples(
     return examples
 
 
-def _copy_sentence_starts(reference: Doc, doc: Doc) -> None:
+def copy_sentence_starts(reference: Doc, doc: Doc) -> None:
     # A Doc has several sentences only where a gold span joins them.
     starts = {token.idx for token in reference if token.is_sent_start}
     flags = numpy.array([1 if token.i == 0 or token.idx in starts else -1 for token in doc])

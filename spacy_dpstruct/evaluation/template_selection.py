@@ -9,6 +9,8 @@ from spacy.training.loop import create_evaluation_callback, train
 from spacy.util import resolve_dot_names
 from thinc.api import Config
 
+from ..components.config_checks import sections
+
 
 def select_templates(
     candidates: Sequence[str], score: Callable[[list[str]], float], min_gain: float
@@ -27,15 +29,7 @@ def select_templates(
 
 def templates_section(config: Config) -> dict[str, Any]:
     """The one section of a config that lists templates."""
-
-    def sections(section: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        if "templates" in section:
-            yield section
-        for value in section.values():
-            if isinstance(value, dict):
-                yield from sections(value)
-
-    found = list(sections(config.get("components", {})))
+    found = [section for section in sections(config.get("components", {})) if "templates" in section]
     if len(found) != 1:
         raise ValueError(f"The config must have one layer with `templates`, but has {len(found)}.")
     return found[0]

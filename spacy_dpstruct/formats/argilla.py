@@ -35,24 +35,13 @@ def as_tasks(source: Source, values: Sequence[tuple[int, Any]]) -> Iterator[tupl
         suggestion = record.get(f"{question}.suggestion")
         data = {}
         for key, value in record.items():
-            if not (match := _FLAT_KEY.fullmatch(key)):
-                data[key] = value
-            elif match[1] != question:
+            if (match := _FLAT_KEY.fullmatch(key)) and match[1] != question:
                 source.note_unread(f"the question {match[1]}")
-        yield (
-            number,
-            {
-                "id": data.pop("id", None),
-                "meta": data.pop("metadata", None),
-                "data": {
-                    key: value
-                    for key, value in data.items()
-                    if key not in ("status", "_server_id", "vectors")
-                },
-                "annotations": annotations,
-                "predictions": [] if suggestion is None else [{"result": _results(suggestion)}],
-            },
-        )
+            elif not match and key not in ("id", "metadata", "status", "_server_id", "vectors"):
+                data[key] = value
+        predictions = [] if suggestion is None else [{"result": _results(suggestion)}]
+        task = {"id": record.get("id"), "meta": record.get("metadata"), "data": data}
+        yield number, task | {"annotations": annotations, "predictions": predictions}
 
 
 def _results(spans: Any) -> list[Json]:

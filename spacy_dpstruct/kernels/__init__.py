@@ -48,6 +48,10 @@ class Problem(_Fields):
             self._arrays = [each.numpy() for each in self.scores], self.lengths.numpy()
         return self._arrays
 
+    def on_host(self) -> "Problem":
+        """The same batch on the CPU."""
+        return self._replace(scores=tuple(each.cpu() for each in self.scores), lengths=self.lengths.cpu())
+
 
 class Kernels(Protocol):
     def inside(self, problem: Problem, keep: bool) -> tuple[Tensor, Any]:

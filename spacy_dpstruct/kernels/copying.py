@@ -13,7 +13,7 @@ class Copying:
         self._kernels = kernels
 
     def inside(self, problem: Problem, keep: bool) -> tuple[Tensor, Any]:
-        copy = _on_host(problem)
+        copy = problem.on_host()
         log_partitions, state = self._kernels.inside(copy, keep)
         return _back(log_partitions, problem), (copy, state) if keep else None
 
@@ -22,27 +22,21 @@ class Copying:
         return tuple(_back(each, problem) for each in self._kernels.outside(copy, inner, weights.cpu()))
 
     def best(self, problem: Problem) -> Tensor:
-        return _back(self._kernels.best(_on_host(problem)), problem)
+        return _back(self._kernels.best(problem.on_host()), problem)
 
     def score(self, problem: Problem, structure: Tensor) -> Tensor:
-        return _back(self._kernels.score(_on_host(problem), structure.cpu()), problem)
+        return _back(self._kernels.score(problem.on_host(), structure.cpu()), problem)
 
     def count(
         self, problem: Problem, structure: Tensor, weights: Tensor, gradients: tuple[Tensor, ...]
     ) -> None:
         counts = tuple(torch.zeros_like(each, device="cpu") for each in gradients)
-        self._kernels.count(_on_host(problem), structure.cpu(), weights.cpu(), counts)
+        self._kernels.count(problem.on_host(), structure.cpu(), weights.cpu(), counts)
         for gradient, each in zip(gradients, counts, strict=True):
             gradient.add_(_back(each, problem))
 
     def prefixes(self, problem: Problem) -> Tensor:
-        return _back(self._kernels.prefixes(_on_host(problem)), problem)
-
-
-def _on_host(problem: Problem) -> Problem:
-    return problem._replace(
-        scores=tuple(each.cpu() for each in problem.scores), lengths=problem.lengths.cpu()
-    )
+        return _back(self._kernels.prefixes(problem.on_host()), problem)
 
 
 def _back(result: Tensor, problem: Problem) -> Tensor:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..kernels import Kernels, Problem, choice
+from ._expectations import expected_counts
 
 CELLS = 2**21  # the most scores that go to the kernels in one call
 
@@ -83,9 +84,7 @@ def kbest(name: str, problem: Problem, shape: tuple[int, ...], k: int) -> tuple[
 
 
 def _marginals(verbs: Kernels, arcs: Any, heads: Any, single_root: bool) -> Any:
-    problem = _problem(_copies(arcs, heads), single_root)
-    weights = torch.from_numpy(np.ones(len(heads)))
-    return verbs.outside(problem, verbs.inside(problem, True)[1], weights)[0].numpy()
+    return expected_counts(verbs, _problem(_copies(arcs, heads), single_root))[0].numpy()
 
 
 def sample(

@@ -75,7 +75,8 @@ class Structure:
 
         Where fewer exist, the rest are all -1 and score -inf. The scores are differentiable.
         """
-        structures, scores = self._search().kbest(self._name, self._on_host(), self._shape, positive("k", k))
+        problem = self._problem().on_host()
+        structures, scores = self._search().kbest(self._name, problem, self._shape, positive("k", k))
         structures = structures.to(self._lengths.device)
         scores = scores.to(self._scores[0].dtype).to(self._lengths.device)
         if self._needs_gradient():
@@ -89,9 +90,8 @@ class Structure:
     @untraceable
     def sample(self, n: int, generator: torch.Generator | None = None) -> Tensor:
         """n independent draws for each sentence, `[n, B, ...]`; all -1 where no structure is legal."""
-        structures = self._search().sample(
-            self._name, self._on_host(), self._shape, positive("n", n), generator
-        )
+        problem = self._problem().on_host()
+        structures = self._search().sample(self._name, problem, self._shape, positive("n", n), generator)
         return structures.to(self._lengths.device)
 
     def entropy(self, *, differentiable: bool = True) -> Tensor:
@@ -153,11 +153,6 @@ class Structure:
             scores = [each.detach() if each.requires_grad else each for each in self._scores]
             self._detached = Problem(tuple(scores), self._lengths, **self._options)
         return self._detached
-
-    def _on_host(self) -> Problem:
-        return Problem(
-            tuple(each.detach().cpu() for each in self._scores), self._lengths.cpu(), **self._options
-        )
 
     def _checked(self, structure: Tensor) -> Tensor:
         refuse_transforms()

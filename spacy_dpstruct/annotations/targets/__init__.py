@@ -12,15 +12,9 @@ from .words import Segmentation
 
 __all__ = ["Target", "make_target"]
 
-_WITH_KEY: dict[str, Callable[[str], Target]] = {"spans": SpanGroup, "trees": Trees}
+_WITH_KEY: dict[str, Callable[[str], Target]] = {kind.name: kind for kind in (SpanGroup, Trees)}
 _ON_TOKENS: dict[str, Callable[[], Target]] = {
-    "tag": Tags,
-    "pos": PartsOfSpeech,
-    "morph": Morphs,
-    "sents": SentenceStarts,
-    "ents": Entities,
-    "heads": Heads,
-    "roles": Roles,
+    kind.name: kind for kind in (Tags, PartsOfSpeech, Morphs, SentenceStarts, Entities, Heads, Roles)
 }
 
 
