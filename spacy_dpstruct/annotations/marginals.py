@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy
 from numpy.typing import NDArray
-from spacy.strings import StringStore
 from spacy.tokens import Doc
 
 from ..models.rows import Bools, Ints
@@ -94,16 +93,13 @@ def read_marginals(words: Words, layer: str, kind: str | None) -> tuple[Marginal
             others += own_kind != kind
             if own_kind == kind and first < end:
                 offsets = words.characters[0][first:end] - shift
-                found.append(_unpacked(data, _keys(doc.vocab.strings, names), offsets, first))
+                keys = numpy.array([0, *map(doc.vocab.strings.add, names)], dtype=numpy.uint64)
+                found.append(_unpacked(data, keys, offsets, first))
     if not found:
         return None, others
     return Marginals(
         *(numpy.concatenate(each, dtype=SOFT_LABEL) for each in zip(*found, strict=True))
     ), others
-
-
-def _keys(strings: StringStore, names: list[str]) -> NDArray[numpy.uint64]:
-    return numpy.array([0, *map(strings.add, names)], dtype=numpy.uint64)
 
 
 def _unpacked(

@@ -1,6 +1,5 @@
 """`spacy dpstruct rank`."""
 
-import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +35,7 @@ def rank(
     from ..evaluation.ranking import ranked_records, ranking_component
     from ..formats.texts import stream_docs
 
-    with plain_messages(), contextlib.ExitStack() as stack:
+    with plain_messages():
         check_output(output, texts, *pipeline_files(model))
         if gpu_id >= 0:
             spacy.require_gpu(gpu_id)
@@ -45,9 +44,7 @@ def rank(
         docs = progress(
             stream_docs(texts, nlp, encoding=encoding, text_key=text_key), "Ranking", unit=" texts"
         )
-        file = stack.enter_context(writing(output))
-        size = sum(
-            file.write(f"{line}\n".encode()) for line in ranked_records(nlp, pipe, iter(docs), format, limit)
-        )
-        if not size:
-            raise ValueError(f"{texts} holds no text.")
+        lines = ranked_records(nlp, pipe, iter(docs), format, limit)
+        with writing(output) as file:
+            if not sum(file.write(f"{line}\n".encode()) for line in lines):
+                raise ValueError(f"{texts} holds no text.")

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy
-from numpy.typing import NDArray
 from spacy.scorer import PRFScore
 from spacy.training import Example
 from spacy.util import minibatch
@@ -99,7 +98,8 @@ def fit_temperature(pipe: StructuredPipe, examples: list[Example], step_done: Ca
             comparison = Comparison(batch, pipe.target)
             judged, right = _verdicts(comparison, parts)
             outcomes.update(right.tolist())
-            total += _log_loss(parts["confidence"][judged], right)
+            confidence = parts["confidence"][judged]
+            total -= float(numpy.log(numpy.where(right, confidence, 1 - confidence).clip(min=1e-6)).sum())
         step_done()
         return total
 
@@ -111,10 +111,6 @@ def fit_temperature(pipe: StructuredPipe, examples: list[Example], step_done: Ca
     if len(outcomes) == 2:
         pipe.temperature = round(math.exp(best), 3)
     return len(outcomes) == 2
-
-
-def _log_loss(confidence: NDArray[numpy.float32], right: Bools) -> float:
-    return -float(numpy.log(numpy.where(right, confidence, 1 - confidence).clip(min=1e-6)).sum())
 
 
 def _golden_section(function: Callable[[float], float], low: float, high: float) -> float:

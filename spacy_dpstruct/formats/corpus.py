@@ -116,9 +116,8 @@ def _build_docs(nlp: Language, units: Iterable[Any], options: Options) -> Iterat
             for passage in run:
                 yield from passage_docs(nlp, passage)
         else:
-            yield from (
-                build_doc(nlp.vocab, each) for each in group_sentences(run, options.sentences_per_doc)
-            )
+            for sentences in group_sentences(run, options.sentences_per_doc):
+                yield build_doc(nlp.vocab, sentences)
 
 
 def _checked(

@@ -21,22 +21,20 @@ class Thresholding(abc.ABC, Generic[S]):
         """Return every possible labelled span that is at least so likely, with its confidence."""
 
     def best_legal(self, batch: SentenceBatch, candidates: Parts, threshold: float) -> Parts:
-        """Choose the candidates with the largest sum of confidence less threshold that can stand together."""
-        return best_flat(batch, candidates, threshold)
+        """Choose the candidates with the largest sum of confidence less threshold that can stand together.
 
-
-def best_flat(batch: SentenceBatch, candidates: Parts, threshold: float) -> Parts:
-    """Choose the best candidates that do not overlap, with one label each. All are above the threshold."""
-    candidates = candidates[numpy.argsort(-candidates["confidence"], kind="stable")]
-    widths = candidates["second"] - candidates["first"]
-    cells = numpy.stack([candidates["row"], candidates["first"], widths - 1])
-    cells, likeliest = numpy.unique(cells, axis=1, return_index=True)
-    candidates = candidates[likeliest]
-    gains = numpy.full((len(batch.lengths), batch.size, widths.max(), 2), -numpy.inf)
-    gains[:, :, 0, 0] = 0.0
-    gains[(*cells, 1)] = candidates["confidence"].astype(float) - threshold
-    segments = SemiMarkov(torch.from_numpy(gains), lengths=batch.lengths_tensor).argmax().numpy()
-    return _among(candidates, segments)
+        All are above the threshold. By default, those chosen do not overlap, and have one label each.
+        """
+        candidates = candidates[numpy.argsort(-candidates["confidence"], kind="stable")]
+        widths = candidates["second"] - candidates["first"]
+        cells = numpy.stack([candidates["row"], candidates["first"], widths - 1])
+        cells, likeliest = numpy.unique(cells, axis=1, return_index=True)
+        candidates = candidates[likeliest]
+        gains = numpy.full((len(batch.lengths), batch.size, widths.max(), 2), -numpy.inf)
+        gains[:, :, 0, 0] = 0.0
+        gains[(*cells, 1)] = candidates["confidence"].astype(float) - threshold
+        segments = SemiMarkov(torch.from_numpy(gains), lengths=batch.lengths_tensor).argmax().numpy()
+        return _among(candidates, segments)
 
 
 def best_nested(batch: SentenceBatch, candidates: Parts, threshold: float) -> Parts:

@@ -146,11 +146,7 @@ def make_piece_counter() -> Callable[[Example], int]:
 
     One web address among short sentences would otherwise pad them all to its length.
     """
-    return _count_pieces
-
-
-def _count_pieces(example: Example) -> int:
-    return len(_PIECE.findall(example.text)) + 2
+    return lambda example: len(_PIECE.findall(example.text)) + 2
 
 
 @registry.misc("spacy_dpstruct.on_gpu.v1")
