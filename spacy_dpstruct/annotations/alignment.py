@@ -52,10 +52,8 @@ class Alignment:
         complete = count_within(~known.complete, *self.under(words, words + 1)) == 0
         parts, wrong = known.parts.copy(), known.wrong[self.fits(known.wrong, spans=spans)]
         for moved in (parts, wrong):
-            moved["first"], moved["second"] = (
-                self.containing(moved["first"]),
-                self.containing(moved["second"]),
-            )
+            moved["first"] = self.containing(moved["first"])
+            moved["second"] = self.containing(moved["second"])
         return Constraints(parts, complete, wrong, known.notes)
 
     def is_whole(self, reference_words: Ints) -> Bools:

@@ -69,11 +69,8 @@ class RoleLabeller(StructuredPipe):
             [given[given["label"] == PREDICATE], read_group(words, roles.PREDICATES_KEY, Counter())]
         )
         predicates = predicates[numpy.unique(predicates["first"], return_index=True)[1]]
-        predicates["predicate"], predicates["label"], predicates["preset"] = (
-            predicates["first"],
-            PREDICATE,
-            True,
-        )
+        predicates["predicate"] = predicates["first"]
+        predicates["label"], predicates["preset"] = PREDICATE, True
         arguments = given[(given["label"] != PREDICATE) & (not self.settings.overwrite)]
         presets = joined([predicates, arguments])
         presets["confidence"] = 1.0 if self.settings.confidence else numpy.nan

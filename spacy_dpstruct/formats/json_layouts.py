@@ -10,14 +10,10 @@ from .options import Options
 
 SPAN_FIELDS = ("spans", "entities", "ents", "label", "labels", "annotations")
 ANSWERS = ("accept", "reject", "ignore")
-REVIEW_FIELDS = (
-    "annotation_id",
-    "annotation_approver",
-    "is_confirmed",
-)  # like an answer, these mark a review
-CHECKSUM_FIELD = (
-    "dpstruct_predicted"  # of the spans that a model predicted, to tell whether anyone changed them
-)
+# Like an answer, these mark a review.
+REVIEW_FIELDS = ("annotation_id", "annotation_approver", "is_confirmed")
+# A checksum of the spans that a model predicted, to tell whether anyone changed them.
+CHECKSUM_FIELD = "dpstruct_predicted"
 MOVED_PREFIX = "original_"  # of a record's own field whose name a layout needs
 _WORD_FIELDS = ("tokens", "words")
 _TAG_FIELDS = ("ner_tags", "ner", "tags", "labels")

@@ -75,12 +75,8 @@ def _like_structures(name: str, scores: list[Tensor]) -> Tensor:
 
 
 def _call(batch: Structure, structure: Tensor | None, normalise: bool) -> _gradients.Call:
-    return (
-        batch._kernels(),
-        batch._problem(),
-        None if structure is None else batch._checked(structure),
-        normalise,
-    )
+    checked = None if structure is None else batch._checked(structure)
+    return batch._kernels(), batch._problem(), checked, normalise
 
 
 def _weights(batch: Structure, weights: Tensor) -> Tensor:

@@ -203,11 +203,8 @@ class Structure:
     def _divergence(self, other: Self, relative: bool) -> Tensor:
         self._check_comparable(other)
         own, theirs = self._precise(differentiable=True), other._precise(differentiable=True)
-        log_partition, their_total, values = (
-            own.log_partition(),
-            theirs.log_partition(),
-            theirs._finite_scores(),
-        )
+        log_partition, their_total = own.log_partition(), theirs.log_partition()
+        values = theirs._finite_scores()
         if relative:
             their_total = their_total - log_partition
             values = [value - each for value, each in zip(values, own._finite_scores(), strict=True)]

@@ -127,11 +127,8 @@ class ConstituencyTask(Task[S]):
         bracket = numpy.repeat(numpy.arange(len(chains)), sizes)
         categories = self._links[ranges(self._chain_offsets[chains], sizes)]
         parts = make_parts(cells[1][bracket], cells[2][bracket], self._categories.keys[categories])
-        parts["row"], parts["unlabelled_confidence"], parts["confidence"] = (
-            cells[0][bracket],
-            numpy.nan,
-            numpy.nan,
-        )
+        parts["row"] = cells[0][bracket]
+        parts["unlabelled_confidence"] = parts["confidence"] = numpy.nan
         if self.settings.confidence:
             parts["unlabelled_confidence"] = of_bracket[bracket]
             in_chain = (chain_probs[bracket] * self._holds.T[categories]).sum(1)

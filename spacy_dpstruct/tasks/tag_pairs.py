@@ -21,11 +21,8 @@ class TagPairs:
     """
 
     def __init__(self, tags: int, span_labels: int | None) -> None:
-        steps, start, end = (
-            numpy.ones((tags, tags), dtype=bool),
-            numpy.ones(tags, dtype=bool),
-            numpy.ones(tags, dtype=bool),
-        )
+        steps = numpy.ones((tags, tags), dtype=bool)
+        start = end = numpy.ones(tags, dtype=bool)
         if span_labels is not None:
             steps, start, end = (
                 each.numpy() == 0 for each in biluo.penalties(span_labels, torch.device("cpu"))

@@ -62,10 +62,8 @@ class SparseArcs(nn.Module):
             return padded
 
         names = batch.column(self.tags)
-        tags, coarse = (
-            by_node(hashes(names)),
-            by_node(hashes(numpy.array([n[:2] for n in names], dtype=object))),
-        )
+        tags = by_node(hashes(names))
+        coarse = by_node(hashes(numpy.array([n[:2] for n in names], dtype=object)))
         beside = numpy.pad(tags, [(0, 0), (1, 1)])
         columns = {
             "w": by_node(hashes(batch.column("lower"))),
@@ -84,10 +82,8 @@ class SparseArcs(nn.Module):
         pair = mix(102, coarse)[sentence, dependent] + mix(103, coarse)[sentence, head] + shapes[1]
         # As flat indices, with which NumPy gathers fastest.
         first = sentence * (batch.size + 1)
-        low, high = (
-            first + numpy.minimum(dependent, head),
-            first + (numpy.maximum(dependent, head) - 1).clip(0),
-        )
+        low = first + numpy.minimum(dependent, head)
+        high = first + (numpy.maximum(dependent, head) - 1).clip(0)
         for tag in numpy.unique(coarse[coarse > 1]):  # each kind of tag between the ends
             seen = (coarse == tag).cumsum(1)
             slots.append(self.table.slots(pair + tag) * (seen.take(high) > seen.take(low)))

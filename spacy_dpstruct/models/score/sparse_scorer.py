@@ -102,10 +102,8 @@ class SparseScorer(PartScorer):
     def _valued(self, by_word: list[Mapping[str, float]]) -> Tensor:
         counts = numpy.array(list(map(len, by_word)))
         used = numpy.arange(max(counts.max(), 1)) < counts[:, None]
-        rows, values = (
-            numpy.zeros(used.shape, dtype=numpy.int64),
-            numpy.zeros(used.shape, dtype=numpy.float32),
-        )
+        rows = numpy.zeros(used.shape, dtype=numpy.int64)
+        values = numpy.zeros(used.shape, dtype=numpy.float32)
         rows[used] = self.table.look_up(itertools.chain.from_iterable(by_word), grow=self.training)
         values[used] = [value for features in by_word for value in features.values()]
         if not numpy.isfinite(values).all():
