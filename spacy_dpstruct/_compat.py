@@ -35,6 +35,12 @@ def _private(name: str, purpose: str) -> Any:
 # spaCy
 
 
+@functools.cache
+def token_attribute_setter() -> Callable[[Any, dict[Any, Any]], None]:
+    """Return the function with which spaCy's attribute ruler sets a rule's attributes on a token."""
+    return _private("spacy.tokens._retokenize:set_token_attrs", "apply the rules of an attribute ruler")
+
+
 def projectivize(heads: list[int | None]) -> list[int | None]:
     """Lift crossing arcs as spaCy's own parser does. A root is its own head, and None is unknown."""
     lift = _private("spacy.pipeline._parser_internals.nonproj:projectivize", "lift crossing arcs")

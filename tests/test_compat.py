@@ -34,6 +34,12 @@ def test_no_other_module_imports_a_private_one():
     assert {file.name for file in files if private.search(file.read_text("utf-8"))} <= {"_compat.py"}
 
 
+def test_a_tokens_attributes_are_set_by_their_numbers():
+    doc = spacy.blank("en")("owls")
+    _compat.token_attribute_setter()(doc[0], {spacy.attrs.LEMMA: doc.vocab.strings.add("owl")})
+    assert doc[0].lemma_ == "owl"
+
+
 def test_crossing_arcs_are_lifted_or_the_missing_function_is_named(monkeypatch):
     assert _compat.projectivize([2, 1, 1, None]) == [1, 1, 1, None]
     monkeypatch.delattr("spacy.pipeline._parser_internals.nonproj.projectivize")

@@ -16,6 +16,8 @@ from spacy.pipeline import AttributeRuler
 from spacy.strings import get_string_id
 from spacy.tokens import Doc
 
+from .._compat import token_attribute_setter
+
 Match = tuple[int, int, int, int]  # the rule's number, its key, and the start and end of the tokens
 
 _TEXTS = ("ORTH", "LOWER", "NORM", "TAG", "POS", "DEP", "LEMMA")
@@ -43,6 +45,15 @@ class CachedAttributeRuler(AttributeRuler):
         if index is None or index.matcher is not self.matcher or index.rules != len(self.matcher):
             index = self._index = _Index(self.matcher, len(self.attrs))
         return index.match(doc)
+
+    def set_annotations(self, doc: Doc, matches: list[Match]) -> None:
+        set_attributes = token_attribute_setter()
+        for match in matches:
+            number, _, start, end = match
+            if start < end and self.indices[number] == 0:  # most rules, and they need no Span
+                set_attributes(doc[start], self.attrs[number])
+            else:
+                super().set_annotations(doc, [match])
 
 
 class _Index:

@@ -36,8 +36,9 @@ class CachedLemmatizer(EnglishLemmatizer):
         if not self._validated:
             return super().__call__(doc)  # which checks the tables
         try:
-            lemmas, add = doc.to_array(LEMMA).tolist(), doc.vocab.strings.add
-            for i, key in enumerate(map(tuple, doc.to_array([ORTH, POS, MORPH]).tolist())):
+            lemmas, *columns = doc.to_array([LEMMA, ORTH, POS, MORPH]).T.tolist()
+            add = doc.vocab.strings.add
+            for i, key in enumerate(zip(*columns, strict=True)):
                 if self.overwrite or not lemmas[i]:
                     lemmas[i] = add((self.cache.get(key) or self._remember(key, doc[i]))[0])
             return doc.from_array([LEMMA], numpy.array(lemmas, dtype=numpy.uint64)) if lemmas else doc
