@@ -17,8 +17,9 @@ _RULES = Sentencizer()
 
 def read_starts(words: Words) -> NDArray[numpy.int64]:
     """Return for each word 1 if a sentence is known to start there, -1 if none does, and else 0."""
-    starts = flags = words.of_tokens(SENT_START).view(numpy.int64)
-    if 0 < numpy.count_nonzero(deps := words.of_words(DEP)) < len(deps):
+    flags, deps = words.of_tokens([SENT_START, DEP]).view(numpy.int64).T.copy()
+    starts, deps = flags, deps[words.tokens] if words.has_spaces else deps
+    if 0 < numpy.count_nonzero(deps) < len(deps):
         parsed = count_within(deps != 0, words.offsets[:-1], words.offsets[1:])
         for number in numpy.flatnonzero((parsed > 0) & (parsed < numpy.diff(words.offsets))).tolist():
             _distrust_partial_parse(

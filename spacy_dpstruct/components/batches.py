@@ -18,7 +18,13 @@ from ..tasks.task import AnyTask
 
 
 def batches(
-    task: AnyTask, part_scorer: Model, chunks: Chunks, chosen: Ints, *, tight: bool
+    task: AnyTask,
+    part_scorer: Model,
+    chunks: Chunks,
+    chosen: Ints,
+    *,
+    tight: bool,
+    max_words: int | None = None,
 ) -> Iterable[Ints]:
     """Group the chosen chunks by about `max_cells` scores. `tight` makes more groups, with less padding."""
     if len(chosen) <= 1:
@@ -27,7 +33,9 @@ def batches(
     # Padding is never cheap for a module that has to state its own size.
     is_large = module.cells(1) is not None
     cells = module.cells if is_large else task.cells
-    return chunks.batches(chosen, cells, task.settings.max_cells, tight=tight or is_large)
+    return chunks.batches(
+        chosen, cells, task.settings.max_cells, tight=tight or is_large, max_words=max_words
+    )
 
 
 def sentence_batch(chunked: ChunkedDocs, chosen: Ints, device: torch.device) -> SentenceBatch:

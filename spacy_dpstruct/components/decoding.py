@@ -24,6 +24,9 @@ from ..tasks.task import AnyTask, ScoredBatch
 from ..tasks.thresholds import Thresholding
 from .batches import batches, score
 
+# On a CPU, a larger batch leaves the cache, and each of its arrays has to be fresh memory from the system.
+_WORDS_A_THREAD = 3072
+
 
 class Prediction(NamedTuple):
     """What `predict` hands to `set_annotations`."""
@@ -68,7 +71,9 @@ def scored_batches(
 ) -> Iterator[ScoredBatch[Any]]:
     """Score all chunks for prediction, and yield each batch with its distribution given the constraints."""
     chunks, given = chunked.chunks, chunked.constraints
-    for chosen in batches(task, part_scorer, chunks, numpy.arange(len(chunks)), tight=True):
+    max_words = _WORDS_A_THREAD * torch.get_num_threads() if vectors.is_cpu else None
+    everything = numpy.arange(len(chunks))
+    for chosen in batches(task, part_scorer, chunks, everything, tight=True, max_words=max_words):
         batch, scores = score(part_scorer, chunked, chosen, vectors, is_train=False)
         scores = task.mask_forbidden(scores if temperature == 1 else scores.at(temperature), chunks, chosen)
         if given and (constraints := chunks.constraints_in(given, chosen, batch)):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy
 import torch
 from numpy.typing import NDArray
-from thinc.api import torch2xp
+from thinc.api import get_array_module, torch2xp
 
 Ints = NDArray[numpy.int64]
 Bools = NDArray[numpy.bool_]
@@ -57,3 +57,23 @@ def cut_evenly(starts: Ints, lengths: Ints, limit: int) -> tuple[Ints, Ints, Int
 def split_rows(flat: Any, lengths: Iterable[int]) -> list[Any]:
     """Views of `flat`, one a sequence. Unlike Thinc's `unflatten`, an empty one keeps its width."""
     return [flat[start:end] for start, end in itertools.pairwise(itertools.accumulate(lengths, initial=0))]
+
+
+def join_rows(arrays: list[Any]) -> Any:
+    """Put arrays end to end. The views from `split_rows` need no copy, so the result must not be changed."""
+    if len(arrays) == 1:
+        return arrays[0]
+    whole = arrays[0].base
+    if type(whole) is type(arrays[0]) is numpy.ndarray and _are_rows_of(whole, arrays):
+        return whole
+    return get_array_module(arrays[0]).concatenate(arrays)
+
+
+def _are_rows_of(whole: NDArray[Any], arrays: list[NDArray[Any]]) -> bool:
+    layout, start = (whole.dtype, whole.shape[1:], whole.strides), whole.ctypes.data
+    address = start
+    for array in arrays:
+        if (array.dtype, array.shape[1:], array.strides) != layout or array.ctypes.data != address:
+            return False
+        address += array.nbytes
+    return whole.flags.c_contiguous and address == start + whole.nbytes

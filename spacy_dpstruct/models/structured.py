@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Literal
 import torch
 from spacy.tokens import Doc
 from spacy.util import registry
-from thinc.api import Model, get_array_module
+from thinc.api import Model
 from thinc.types import Floats2d
 from torch import nn
 
-from .rows import split_rows
+from .rows import join_rows, split_rows
 from .shim import ModuleShim, running, shim_of, torch_layer
 
 
@@ -90,4 +90,4 @@ def join_docs(arrays: list[Floats2d]) -> Floats2d:
     """Put the token vectors of some Docs end to end. At least one Doc must have a token."""
     # A transformer listener gives an empty Doc an array of no width.
     filled = [array for array in arrays if len(array)]
-    return filled[0] if len(filled) == 1 else get_array_module(filled[0]).concatenate(filled)
+    return join_rows(filled)

@@ -71,9 +71,9 @@ class LinearChain(Structure):
         return result.where(is_word, 0).to(emissions.dtype)
 
     def _prefixes(self) -> tuple[Tensor, Tensor]:
-        """The kernels' `prefixes` in float64, and the transitions. Neither has a gradient."""
+        """The kernels' `prefixes`, and the transitions. Neither has a gradient."""
         problem = self._problem()
-        return self._kernels().prefixes(problem).double(), problem.scores[1]
+        return self._kernels().prefixes(problem), problem.scores[1]
 
     def _continuations(self) -> tuple[Tensor, Tensor]:
         """The log-score of all that follows from each tag on, `[B, T, C]`; and the transitions.

@@ -56,7 +56,13 @@ class Chunks:
         return numpy.unique(self.of_word[numpy.concatenate(words)])
 
     def batches(
-        self, chosen: Ints, cells: Callable[[int], int], max_cells: int, *, tight: bool
+        self,
+        chosen: Ints,
+        cells: Callable[[int], int],
+        max_cells: int,
+        *,
+        tight: bool,
+        max_words: int | None = None,
     ) -> Iterator[Ints]:
         """Yield groups of chunks of like length. `tight` also ends a large group where lengths halve."""
         order = chosen[numpy.argsort(-self.lengths[chosen], kind="stable")]
@@ -65,6 +71,8 @@ class Chunks:
         while done < len(order):
             longest = -int(negated[done])
             count = max_cells // cells(longest)
+            if max_words is not None:
+                count = min(count, max_words // longest)
             if tight:
                 alike = int(numpy.searchsorted(negated, -(longest // 2))) - done
                 count = min(count, max(alike, _SMALL_BATCH // cells(longest)))

@@ -39,7 +39,7 @@ class IndependentTags(LinearChain):
 
     def argmax(self) -> Tensor:
         best, tags = self._scores[0].detach().max(2)
-        if best.is_cpu and not self._is_padded and math.isfinite(best.sum()):
+        if best.is_cpu and not self._is_padded and math.isfinite(sum(best.view(-1).tolist())):
             return tags
         is_word = self._is_word()
         return tags.where(is_word & (best.isfinite() | ~is_word).all(1, keepdim=True), -1)

@@ -14,6 +14,7 @@ from spacy_dpstruct.models.dropout import Dropout
 from spacy_dpstruct.models.embed import feature_embed
 from spacy_dpstruct.models.embed.feature_embed import build_feature_embed
 from spacy_dpstruct.models.encode.bilstm import BiLSTM
+from spacy_dpstruct.models.rows import join_rows, split_rows
 from spacy_dpstruct.training.schedule import linear_decay
 
 
@@ -110,6 +111,20 @@ def test_no_cache_keeps_a_long_token(training):
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert kept < 100_000
+
+
+def test_rows_are_joined_without_a_copy_only_if_they_are_one_array_in_order():
+    whole = numpy.random.default_rng(0).normal(size=(6, 4))
+    first, second, third = split_rows(whole, [1, 2, 3])
+    assert join_rows([first, second, third]) is whole
+    cases = (
+        [first, third, second],
+        [first, second],
+        [first, second.copy(), third],
+        [first, second[::-1], third],
+    )
+    for arrays in *cases, [first[:, :2], second[:, :2], third[:, :2]]:
+        numpy.testing.assert_array_equal(join_rows(arrays), numpy.concatenate(arrays))
 
 
 def test_a_full_table_takes_no_more_features():

@@ -63,7 +63,7 @@ class BiLSTM(nn.Module):
 
     def forward(self, words: Tensor, lengths: Ints) -> Tensor:
         if words.is_cpu and not self.training:
-            return self.norm(self._predict(words, lengths))
+            return self._predict(words, lengths)
         windows = cut_windows(lengths, self.window, self.context)
         if words.is_cpu and dense.is_lowered(self.precision, learning=True):
             states = self._train_lowered(words, windows)
@@ -92,7 +92,7 @@ class BiLSTM(nn.Module):
                 lstm.Layer.of(_weights(each), precision) for each in self.layers
             ]
         if len(lengths) == 1 and lengths[0] <= self.window:
-            return lstm.predict(layers, words, lstm.Sequences.of(lengths))
+            return self.norm(lstm.predict(layers, words, lstm.Sequences.of(lengths)))
         inputs = words.detach().numpy()
         outputs = numpy.empty((len(words), len(self.norm.weight)), dtype=numpy.float32)
 
@@ -112,6 +112,10 @@ class BiLSTM(nn.Module):
         else:
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(read, groups))
+        # In place, since fresh memory for a whole batch takes longer than the norm itself.
+        with torch.no_grad():
+            for rows in torch.from_numpy(outputs).split(_GROUP_WORDS * threads):
+                rows.copy_(self.norm(rows))
         return torch.from_numpy(outputs)
 
 

@@ -13,6 +13,7 @@ from thinc.api import Model
 from thinc.types import Floats2d
 
 from ...multiwords import word_mask
+from ..rows import split_rows
 
 
 @registry.architectures("spacy_dpstruct.WordEncoder.v1")
@@ -97,12 +98,15 @@ def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats
         return [array[words[i]] if i in words else array for i, array in enumerate(arrays)]
 
     def with_spaces(arrays: list[Floats2d]) -> list[Floats2d]:
-        arrays = list(arrays)
-        for i, rows in words.items():
-            full = model.ops.alloc2f(len(docs[i]), arrays[i].shape[1])
-            full[rows] = arrays[i]
-            arrays[i] = full
-        return arrays
+        if not words:
+            return arrays
+        # As views of one array, which each listener can then read without a copy.
+        whole = model.ops.alloc2f(sum(map(len, docs)), max(array.shape[-1] for array in arrays))
+        pieces = split_rows(whole, map(len, docs))
+        for i, (piece, array) in enumerate(zip(pieces, arrays, strict=True)):
+            if len(array):
+                piece[words.get(i, slice(None))] = array
+        return pieces
 
     if not any(map(len, docs)):  # Thinc's layers lose the width of an empty batch
         return [model.ops.alloc2f(0, model.get_dim("nO")) for _ in docs], lambda _: []
