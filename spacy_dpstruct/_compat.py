@@ -11,7 +11,6 @@ import pkgutil
 import signal
 import struct
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -154,10 +153,7 @@ def uninterrupted() -> Iterator[None]:
 
 def without_reference_counts() -> dict[str, bool]:
     """An option for `numba.njit`. Kernels allocate nothing, so counting would only slow them."""
-    with contextlib.suppress(ImportError, AttributeError):
-        if hasattr(pkgutil.resolve_name("numba.core.cpu:CPUTargetOptions"), "_nrt"):
-            return {"_nrt": False}
-    return {}
+    return {"_nrt": False}
 
 
 def cache_on_disk(dispatcher: Any, sources: str, on_miss: Callable[[], None]) -> None:
@@ -167,9 +163,8 @@ def cache_on_disk(dispatcher: Any, sources: str, on_miss: Callable[[], None]) ->
     """
     cache, compile_ = None, dispatcher.compile
     with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        if (kind := _kernel_cache()) and hasattr(dispatcher, "_cache"):
-            cache = dispatcher._cache = kind(dispatcher.py_func)
-            cache.sources, cache.on_miss = sources, on_miss
+        cache = dispatcher._cache = _kernel_cache()(dispatcher.py_func)
+        cache.sources, cache.on_miss = sources, on_miss
 
     def compile_whole(signature: Any) -> Any:
         if cache is None:
@@ -182,16 +177,11 @@ def cache_on_disk(dispatcher: Any, sources: str, on_miss: Callable[[], None]) ->
 
 @functools.cache
 def _kernel_cache() -> Any:
-    """Numba's cache class, changed in five ways; None where it is no longer as we know it."""
-    try:
-        from numba.core import caching
+    """Numba's cache class, changed in five ways."""
+    from numba.core import caching
 
-        base: Any = caching.FunctionCache
-        base_files, base_locator = base._impl_class, caching.UserProvidedCacheLocator
-        locators, index_key, load = base_files._locator_classes, base._index_key, base._load_overload
-    except (ImportError, AttributeError):
-        warnings.warn("With this Numba, spacy_dpstruct cannot keep compiled kernels on disk.", stacklevel=2)
-        return None
+    base: Any = caching.FunctionCache
+    base_files, base_locator = base._impl_class, caching.UserProvidedCacheLocator
 
     class Locator(base_locator):  # type: ignore[valid-type,misc]
         def ensure_cache_path(self) -> None:
@@ -200,19 +190,19 @@ def _kernel_cache() -> Any:
                 super().ensure_cache_path()
 
     class Files(base_files):  # type: ignore[valid-type,misc]
-        _locator_classes = (Locator, *locators)
+        _locator_classes = (Locator, *base_files._locator_classes)
 
     class Cache(base):
         _impl_class = Files
 
         def _index_key(self, sig: Any, codegen: Any) -> Any:
             # Numba watches only a kernel's own file, and would keep code inlined from an older neighbour.
-            return index_key(self, sig, codegen), self.sources
+            return super()._index_key(sig, codegen), self.sources
 
         def load_overload(self, sig: Any, target_context: Any) -> Any:
             # Numba would first set up its whole compiler, for half a second; these kernels need none of it.
             with contextlib.suppress(Exception):  # unpickling a damaged file can raise anything
-                if (found := load(self, sig, target_context)) is not None:
+                if (found := self._load_overload(sig, target_context)) is not None:
                     return found
             return self.on_miss()
 

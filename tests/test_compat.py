@@ -109,12 +109,10 @@ def test_one_ctrl_c_waits_and_a_second_does_not():
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
-def test_numba_can_go_without_reference_counts(monkeypatch):
+def test_numba_can_go_without_reference_counts():
     function = numba.njit(**_compat.without_reference_counts())(lambda array: array[0])
     assert function(numpy.ones(1)) == 1
     assert not function.overloads[function.signatures[0]].target_context.enable_nrt
-    monkeypatch.delattr("numba.core.cpu.CPUTargetOptions")
-    assert _compat.without_reference_counts() == {}
 
 
 @pytest.fixture
@@ -173,11 +171,10 @@ def test_a_read_only_cache_is_used(compilations, monkeypatch):
     assert compilations() == 0
 
 
-def test_kernels_run_without_numbas_cache(compilations, monkeypatch):
-    monkeypatch.delattr("numba.core.caching.FunctionCache")
-    monkeypatch.setattr(_compat, "_kernel_cache", _compat._kernel_cache.__wrapped__)
-    with pytest.warns(UserWarning, match="cannot keep compiled kernels"):
-        assert [compilations(), compilations()] == [1, 1]
+def test_kernels_run_where_no_folder_is_writable(compilations, monkeypatch):
+    monkeypatch.setattr("tempfile.TemporaryFile", Mock(side_effect=PermissionError))
+    monkeypatch.setattr("os.makedirs", Mock(side_effect=PermissionError))
+    assert [compilations(), compilations()] == [1, 1]
 
 
 def test_a_stale_groups_characters_are_in_its_bytes():
