@@ -1,6 +1,5 @@
 """A BiLSTM that runs densely, with next to no padding, on sequences of any length."""
 
-import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
@@ -33,15 +32,8 @@ def build_bilstm(
     """
     if width % 2 or min(width, depth, window) < 1 or context < 0:
         raise ValueError("A BiLSTM needs an even width, and a depth and a window of at least 1.")
-    module = functools.partial(
-        BiLSTM,
-        width=width,
-        depth=depth,
-        window=window,
-        context=context,
-        precision=checked_precision(precision),
-    )
-    return sequence_layer("bilstm", module, width)
+    options = {"width": width, "depth": depth, "window": window, "context": context}
+    return sequence_layer("bilstm", BiLSTM, precision=checked_precision(precision), **options)
 
 
 class BiLSTM(nn.Module):

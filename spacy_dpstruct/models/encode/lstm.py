@@ -1,8 +1,5 @@
 """A stack of one-way LSTMs, all forwards or in alternating directions."""
 
-import functools
-from typing import Any
-
 import torch
 from spacy.util import registry
 from thinc.api import Model
@@ -22,8 +19,8 @@ def build_lstm(
     """`window` and `context` are `BiLSTM`'s."""
     if min(width, depth, window) < 1 or context < 0:
         raise ValueError("An LSTM needs a width, a depth and a window of at least 1.")
-    options: dict[str, Any] = {"depth": depth, "alternate": alternate, "window": window, "context": context}
-    return sequence_layer("lstm", functools.partial(LSTM, width=width, **options), width)
+    options = {"width": width, "depth": depth, "window": window, "context": context}
+    return sequence_layer("lstm", LSTM, alternate=alternate, **options)
 
 
 class LSTM(nn.Module):

@@ -1,6 +1,8 @@
 """Encoders: torch modules that put each word's vector in context, as Thinc layers."""
 
+import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy
 from thinc.api import Model
@@ -11,9 +13,13 @@ from ..rows import as_array, as_tensor, split_rows
 from ..shim import ModuleShim, running, shim_of, torch_layer
 
 
-def sequence_layer(name: str, module: Callable[..., nn.Module], width: int) -> Model:
-    """The module takes `inputs`. It maps [words, inputs] and the sequences' lengths to [words, width]."""
-    return torch_layer(name, _forward, ModuleShim(module), init=_init, dims={"nI": None, "nO": width})
+def sequence_layer(name: str, module: Callable[..., nn.Module], **options: Any) -> Model:
+    """The module takes `inputs` and the options, which include `width`.
+
+    It maps [words, inputs] and the sequences' lengths to [words, width].
+    """
+    shim = ModuleShim(functools.partial(module, **options))
+    return torch_layer(name, _forward, shim, init=_init, dims={"nI": None, "nO": options["width"]})
 
 
 def _init(model: Model, X: list[Floats2d] | None = None, Y: None = None) -> None:

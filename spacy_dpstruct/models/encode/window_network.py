@@ -1,7 +1,5 @@
 """An encoder that reads a word and its neighbours."""
 
-import functools
-
 import numpy
 import torch
 from spacy.util import registry
@@ -19,7 +17,7 @@ def build_window(width: int = 300, window: int = 2) -> Model[list[Floats2d], lis
     """One hidden layer over a word and `window` neighbours on each side (Collobert et al. 2011)."""
     if width < 1 or window < 0:
         raise ValueError("A Window needs a width of at least 1, and a window of at least 0.")
-    return sequence_layer("window", functools.partial(Window, width=width, window=window), width)
+    return sequence_layer("window", Window, width=width, window=window)
 
 
 class Window(nn.Module):
