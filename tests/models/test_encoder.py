@@ -106,7 +106,7 @@ def test_no_cache_keeps_a_long_token(training):
     tracemalloc.start()
     for number in range(10):
         with nlp.memory_zone():
-            model([Doc(nlp.vocab, [f"{number}{'z' * 20_000}"])], training)
+            model([Doc(nlp.vocab, [f"{number}{training}{'z' * 20_000}"])], training)
     gc.collect()
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
