@@ -37,6 +37,8 @@ class Constraints:
     wrong: Parts = field(default_factory=make_parts)  # it must not have these
     notes: Counter[Note] = field(default_factory=Counter)
     boundaries: Bools | None = None  # shaped like `complete`, for word segmentation: a new word starts here
+    # Shaped like `complete`, with a last axis for the labels: `complete` does not rule out spans of these.
+    unlabelled: Bools | None = None
 
     @classmethod
     def none(cls, words: int) -> "Constraints":

@@ -8,6 +8,7 @@ from spacy.training import Example
 from ..annotations.alignment import Alignment
 from ..annotations.confidences import corrected_words
 from ..annotations.constraints import Note
+from ..annotations.labelled_types import unlabelled_types
 from ..annotations.marginals import SoftLabels, read_marginals, taught_words
 from ..annotations.parts import count_within, make_parts
 from ..annotations.targets.spans import read_group
@@ -53,6 +54,11 @@ def read_gold(task: AnyTask, examples: list[Example], component: str) -> Gold:
     if task.settings.entity_rate is not None:
         gold.complete[:] = False
     task.drop_unrepresentable(gold, chunks, is_gold=True)
+    if (
+        task.target.name == "ents"
+        and (flags := unlabelled_types(reference.docs, task.labels.names)) is not None
+    ):
+        gold.unlabelled = flags.repeat(numpy.diff(words.offsets), 0)
     chunked = ChunkedDocs(words, chunks, gold, make_parts())
 
     if marginals is None:

@@ -32,7 +32,7 @@ def differentiate(
     totals = vectors.new_zeros(2)
     for chunks, is_taught in ((gold.taught, True), (numpy.setdiff1d(gold.annotated, gold.taught), False)):
         for chosen in batches(task, part_scorer, gold.chunked.chunks, chunks, tight=False):
-            terms = _loss_terms(task, part_scorer, gold, chosen, vectors, is_taught=is_taught)
+            terms = loss_terms(task, part_scorer, gold, chosen, vectors, is_taught=is_taught)
             impossible = terms == torch.inf
             loss = terms.where(~impossible, 0.0).sum()
             if loss.requires_grad:  # a model that is estimated by counting has nothing to learn here
@@ -43,18 +43,23 @@ def differentiate(
     return total, as_array(torch.zeros_like(vectors) if vectors.grad is None else vectors.grad)
 
 
-def _loss_terms(
+def loss_terms(
     task: AnyTask, part_scorer: Model, gold: Gold, chosen: Ints, vectors: Tensor, *, is_taught: bool
 ) -> Tensor:
     """Return the terms of the chosen chunks' loss: against a teacher's marginals, or else the gold."""
     chunks, constraints = gold.chunked.chunks, gold.chunked.constraints
     batch, scores = score(part_scorer, gold.chunked, chosen, vectors, is_train=True)
+    known = chunks.constraints_in(constraints, chosen, batch)
     if is_taught and gold.soft_labels is not None and isinstance(task, Distillation):
-        expected = task.expected_score(scores, batch, chunks.into_rows(gold.soft_labels, chosen))
+        soft = chunks.into_rows(gold.soft_labels, chosen)
+        if known.unlabelled is None:
+            expected = task.expected_score(scores, batch, soft)
+        else:
+            expected = task.weighted_partition(scores, batch, soft, known.unlabelled)
         if expected is not None:
             return cross_entropy(task.structure(scores, batch), expected)
         constraints.notes[Note.OTHER_STRUCTURE] += len(chosen)
-    return task.loss(scores, batch, chunks.constraints_in(constraints, chosen, batch))
+    return task.loss(scores, batch, known)
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from spacy.training import Example
 
 from ..annotations.alignment import Alignment
 from ..annotations.constraints import Constraints
+from ..annotations.labelled_types import unlabelled_types
 from ..annotations.parts import Parts, count_within
 from ..annotations.targets import Target
 from ..annotations.words import Words
@@ -51,4 +52,8 @@ class Comparison:
         mask = (count_within(self.gold.complete, *under) > 0) | numpy.array(
             [i.place in places for i in items], dtype=bool
         )
+        if self.target.name == "ents":
+            labels, columns = numpy.unique([item.label for item in items], return_inverse=True)
+            if (unlabelled := unlabelled_types(self.reference.docs, labels.tolist())) is not None:
+                mask &= ~unlabelled[self.predicted.offsets.searchsorted(parts["first"], "right") - 1, columns]
         return [item for item, judged in zip(items, mask.tolist(), strict=True) if judged], mask

@@ -6,7 +6,6 @@ from typing import Any
 import numpy
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from ..annotations.constraints import Constraints
 from ..annotations.marginals import SoftLabels
@@ -98,7 +97,10 @@ class ChainTask(Task[SequenceScores], Thresholding[SequenceScores], Distillation
 
     def _allowed(self, scores: SequenceScores, constraints: Constraints) -> Bools:
         tags, pairs = self._known_tags(constraints)[..., None], self._pairs(scores)
-        return (tags == (numpy.arange(self.outputs) if pairs is None else pairs.tags)) | (tags < 0)
+        allowed = (tags == numpy.arange(self.outputs)) | (tags < 0)
+        if constraints.unlabelled is not None:
+            allowed[..., 1:] |= (tags == 0) & constraints.unlabelled.repeat(4, -1)
+        return allowed if pairs is None else allowed[..., pairs.tags]
 
     def _known_tags(self, constraints: Constraints) -> Ints:
         """Return the tag [B, T] that the constraints give each word, or -1 where they leave it open."""
@@ -166,11 +168,13 @@ class ChainTask(Task[SequenceScores], Thresholding[SequenceScores], Distillation
     def _tag_loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor:
         tags = numpy.where(batch.mask, self._known_tags(gold), -1)
         if self.settings.loss == "local":
-            return cross_entropy(
-                scores.potentials.mT, batch.tensor(tags), ignore_index=-1, reduction="none"
-            ).sum(1)
+            allowed = self._allowed(scores._replace(transitions=None), gold) | ~batch.mask[..., None]
+            return (
+                -scores.potentials.log_softmax(2).where(batch.tensor(allowed), -torch.inf).logsumexp(2).sum(1)
+            )
         is_first_order = scores.transitions is not None and not self._pairs(scores)
-        if self.settings.loss == "likelihood" and is_first_order and (tags[batch.mask] >= 0).all():
+        is_known = gold.unlabelled is None and (tags[batch.mask] >= 0).all()
+        if self.settings.loss == "likelihood" and is_first_order and is_known:
             return -self.structure(scores, batch).log_prob(batch.tensor(tags))
         return super().loss(scores, batch, gold)
 
@@ -221,6 +225,19 @@ class ChainTask(Task[SequenceScores], Thresholding[SequenceScores], Distillation
         tags, previous = self.tags.numbers(soft["label"]), self.tags.numbers(soft["previous"])
         own = scores.potentials[tuple(batch.tensor(numpy.stack([soft["row"], soft["first"], tags])))]
         return expected_sequence_score(self._legal(scores), batch, soft, own, tags, previous)
+
+    def weighted_partition(
+        self, scores: SequenceScores, batch: SentenceBatch, soft: SoftLabels, unlabelled: Bools
+    ) -> Tensor | None:
+        if self._pairs(scores) is not None or self.settings.loss == "local":
+            return None
+        weights = numpy.zeros(scores.potentials.shape, dtype=numpy.float32)
+        numpy.add.at(
+            weights, (soft["row"], soft["first"], self.tags.numbers(soft["label"])), soft["probability"]
+        )
+        weights[..., 1:] += weights[..., :1] * unlabelled.repeat(4, -1)
+        weighted = scores._replace(potentials=scores.potentials + batch.tensor(weights).log())
+        return self.structure(weighted, batch).log_partition()
 
     def label_of(self, soft_label: str) -> str | None:
         if not self.target.spans:

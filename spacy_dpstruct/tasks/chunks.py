@@ -86,13 +86,15 @@ class Chunks:
         """Return the constraints on the chosen chunks, by row of their batch."""
 
         def padded(flags: Bools) -> Bools:
-            rows = batch.mask
-            rows[rows] = flags[self.words(chosen)]
+            rows = numpy.zeros((len(chosen), batch.size, *flags.shape[1:]), dtype=bool)
+            rows[batch.mask] = flags[self.words(chosen)]
             return rows
 
         parts, wrong = self.into_rows(constraints.parts, chosen), self.into_rows(constraints.wrong, chosen)
         boundaries = None if constraints.boundaries is None else padded(constraints.boundaries)
-        return Constraints(parts, padded(constraints.complete), wrong, boundaries=boundaries)
+        unlabelled = None if constraints.unlabelled is None else padded(constraints.unlabelled)
+        complete = padded(constraints.complete)
+        return Constraints(parts, complete, wrong, boundaries=boundaries, unlabelled=unlabelled)
 
     def into_rows(self, parts: Parts, chosen: Ints) -> Parts:
         """Return the parts that lie in the chosen chunks, each with its row and counted from its start."""

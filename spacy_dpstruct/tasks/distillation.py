@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..annotations.marginals import SoftLabels
 from ..models.batch import SentenceBatch
+from ..models.rows import Bools
 from .task import S, ScoredBatch
 
 MIN_MARGINAL = 0.01  # a teacher saves no part that is less likely
@@ -27,6 +28,16 @@ class Distillation(abc.ABC, Generic[S]):
     @abc.abstractmethod
     def expected_score(self, scores: S, batch: SentenceBatch, soft: SoftLabels) -> Tensor | None:
         """Return the student's mean score [B] of the teacher's analyses, or None if it cannot be known."""
+
+    def weighted_partition(
+        self, scores: S, batch: SentenceBatch, soft: SoftLabels, unlabelled: Bools
+    ) -> Tensor | None:
+        """Return the log-partition [B] with each part weighted by its marginal, or None if that is unknown.
+
+        It takes the place of `expected_score` where the teacher lacks some of the student's labels, so that
+        its "outside" may be any of those. unlabelled: as in `Constraints`.
+        """
+        return None
 
     def label_of(self, soft_label: str) -> str | None:
         """Return the component's label that a soft label stands for, if it stands for any."""

@@ -67,12 +67,15 @@ class SegmentTask(Task[SequenceScores], Thresholding[SequenceScores], Distillati
     def constrain(self, scores: SequenceScores, batch: SentenceBatch, constraints: Constraints) -> SemiMarkov:
         width, outputs = scores.potentials.shape[2:]
         parts = constraints.parts
-        touched = sliding_window_view(
-            numpy.pad(constraints.complete, [(0, 0), (0, width - 1)]), width, axis=1
-        )
-        allowed = numpy.repeat(~numpy.logical_or.accumulate(touched, axis=2)[..., None], outputs, axis=3)
+        inside = parts["row"].repeat(_widths(parts)), covered(parts["first"], parts["second"])
+        closed = constraints.complete[..., None].repeat(outputs, 2)  # [B, T, C]
+        if constraints.unlabelled is not None:
+            closed[..., 1:] &= ~constraints.unlabelled
+            closed[inside] = True
+        touched = sliding_window_view(numpy.pad(closed, [(0, 0), (0, width - 1), (0, 0)]), width, axis=1)
+        allowed = ~numpy.logical_or.accumulate(touched.swapaxes(2, 3), axis=2)
         allowed[:, :, 0, 0] = True
-        allowed[parts["row"].repeat(_widths(parts)), covered(parts["first"], parts["second"]), 0, 0] = False
+        allowed[(*inside, 0, 0)] = False
         allowed[self._cells_of(constraints.wrong)] = False
         allowed[self._cells_of(parts)] = True
         return self.structure(scores, batch).restrict(batch.tensor(allowed))

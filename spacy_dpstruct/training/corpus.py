@@ -13,6 +13,7 @@ from spacy.training import Example
 from spacy.util import registry
 
 from ..annotations.excerpts import excerpts
+from ..annotations.labelled_types import keep_types
 from ..annotations.parts import covered
 from ..annotations.sentences import inside_entities, read_starts
 from ..annotations.words import Words
@@ -35,6 +36,7 @@ def make_reader(
     layers: list[str] | None = None,
     restyle: float = 0.0,
     shuffle: bool = False,
+    labels: list[str] | None = None,
 ) -> Callable[[Language], Iterator[Example]]:
     """Read a `.spacy` file, or all those in a folder.
 
@@ -46,9 +48,12 @@ def make_reader(
     layers: the only annotations to learn from; by default all.
     restyle: the share of Docs that are put in lower case or capitals, or get the other quotation marks.
     shuffle: on each pass, read the files and each file's Docs in a new order, and draw everything anew.
+    labels: the only entity types that the corpus labels, so that it says nothing of others; by default all.
     """
     if path is None:
         raise ValueError("The corpus has no path. Give --paths.train and --paths.dev.")
+    if labels == []:
+        raise ValueError("`labels` must name at least one entity type, or be null.")
 
     names, kept = checked_given(given or []), None if layers is None else checked_layers(layers)
     passes = itertools.count()
@@ -64,6 +69,8 @@ def make_reader(
                 if rng.random() < line_breaks:
                     predicted = with_line_breaks(predicted, reference, rng)
                 copy_given(names, reference, predicted)
+                if labels:
+                    keep_types(reference, labels)
                 yield Example(predicted, reference if kept is None else with_layers(reference, kept))
 
     return read
