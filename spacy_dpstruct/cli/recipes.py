@@ -51,6 +51,7 @@ def config(
                 typer.echo(f"Training will go on from {name}, at step {start:,} of the schedule.")
                 if start:
                     typer.echo("For a whole schedule, as new data needs, give --step 0.")
+                typer.echo("That changes every component. To add entities alone, use spacy dpstruct adapt.")
             elif step is not None:
                 raise ValueError(f"--step is for a saved pipeline, and {name} is none.")
             else:
@@ -58,7 +59,8 @@ def config(
                 made = make_config(name, lang=lang, transformer=transformer, overrides=overrides)
         with replacing(output) as draft:
             made.to_disk(draft, interpolate=False)
-    paths = (f" --paths.{key} {key}.spacy" for key in ("train", "dev") if not made["paths"].get(key))
+    missing = [key for key in ("train", "dev") if made["paths"].get(key) in (None, "", "${paths.train}")]
+    paths = (f" --paths.{key} {key}.spacy" for key in missing)
     typer.echo(f"Wrote {output}. Next: spacy train {output}{''.join(paths)} --output FOLDER")
 
 

@@ -85,7 +85,19 @@ def continuing_config(
     if values["seed"] is not None:  # or the run would meet its first batches again
         training["seed"] = values["seed"] + step
     _record_steps(config)
+    _read_train_alone(config, overrides or {})
     return _overridden(config, overrides), start
+
+
+def _read_train_alone(config: Config, overrides: Mapping[str, Any]) -> None:
+    """Let `--paths.train` be all that training needs, where the pipeline does not record its corpora."""
+    paths = config["paths"]
+    missing = {key for key, path in paths.items() if not overrides.get(f"paths.{key}", path)}
+    if any(f"${{paths.{key}}}" in str(config["corpora"].get("train")) for key in missing - {"train"}):
+        config["corpora"]["train"] = {"@readers": "spacy_dpstruct.Corpus.v1", "path": "${paths.train}"}
+        config["corpora"]["train"] |= {"max_sentences": 4, "shuffle": True}
+    if "dev" in missing:
+        paths["dev"] = "${paths.train}"
 
 
 def _record_steps(config: Config) -> None:

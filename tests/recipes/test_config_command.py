@@ -1,11 +1,13 @@
 """`spacy dpstruct config`."""
 
+import re
 from importlib.util import find_spec
 
 import pytest
 import spacy
 from spacy.cli.init_config import init_config
 from spacy.cli.train import train
+from spacy.training import Example
 from spacy.training.initialize import init_nlp
 from spacy.util import load_config, load_model_from_config, registry
 from typer.testing import CliRunner
@@ -102,3 +104,32 @@ def test_a_changed_target_is_scored():
     nlp.initialize()
     weights = nlp.config["training"]["score_weights"]
     assert (weights["spans_sc_f"], weights["ents_f"]) == (1.0, None)
+
+
+def test_a_pipeline_from_a_mixture_trains_on_one_corpus(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run("corpus", "sample", ".")
+    config = make_config("ner_crf")
+    config["paths"]["taught"] = None
+    readers = {
+        key: {"@readers": "spacy_dpstruct.Corpus.v1", "path": f"${{paths.{key}}}"}
+        for key in ("train", "taught")
+    }
+    mixture = {
+        "@readers": "spacy_dpstruct.Mixture.v1",
+        "corpora": readers,
+        "shares": dict.fromkeys(readers, 1),
+    }
+    config["corpora"]["train"] = mixture
+    nlp = load_model_from_config(config)
+    nlp.get_pipe("crf_tagger").add_label("PERSON")
+    nlp.get_pipe("crf_tagger").initialize(lambda: [Example(nlp.make_doc("x"), nlp.make_doc("x"))])
+    nlp.to_disk("mixed")
+    assert "--paths.train train.spacy --paths.dev dev.spacy" in run("config", "mixed", "more.cfg")
+    steps = {"training.max_steps": 1, "training.eval_frequency": 1}
+    train("more.cfg", "more", overrides={"paths.train": "dev.spacy", **steps})
+    assert spacy.load("more/model-last").meta["performance"]["ents_f"] is not None
+    run("config", "mixed", "both.cfg", "--paths.taught", "test.spacy")
+    assert load_config("both.cfg")["corpora"]["train"] == mixture
+    run("config", "en_dpstruct_sm", "ready.cfg")
+    assert set(re.findall(r"paths\.(\w+)", str(load_config("ready.cfg")["corpora"]))) == {"train", "dev"}
