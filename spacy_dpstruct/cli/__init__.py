@@ -6,8 +6,10 @@ spaCy imports this package for every command it runs, so each command imports wh
 import typer
 from spacy.cli import app as spacy_app
 
+from .adapt import adapt
 from .annotate import annotate
 from .calibrate import calibrate
+from .combine import combine
 from .compact import compact
 from .compile import compile_kernels
 from .convert import convert
@@ -30,6 +32,8 @@ app.command()(convert)
 app.command()(export)
 _WITH_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
 app.command(context_settings=_WITH_OVERRIDES)(debug)
+app.command()(adapt)
+app.command()(combine)
 app.command()(evaluate)
 app.command()(calibrate)
 app.command()(compact)

@@ -287,8 +287,9 @@ class StructuredPipe(TrainablePipe):
     ) -> dict[str, float]:
         # No error, since `nlp.rehearse` calls every component, and spaCy's own should still rehearse.
         warnings.warn(
-            f"{self.name!r} does not support rehearse, and learns nothing from it. To keep what it knows, "
-            "mix in text that it has annotated with `spacy dpstruct annotate --marginals`.",
+            f"{self.name!r} does not support rehearse, and learns nothing from it. To add entity types "
+            "and keep the old ones, use `spacy dpstruct adapt`. Otherwise mix in text that it has annotated "
+            "with `spacy dpstruct annotate --marginals`.",
             stacklevel=2,
         )
         return {} if losses is None else losses

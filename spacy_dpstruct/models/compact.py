@@ -52,6 +52,11 @@ def compact(nlp: Language, megabytes: float) -> float:
     return _size_on_disk(nlp) / 1e6
 
 
+def compact_layer(shim: ModuleShim) -> None:
+    """Make one layer's weights float16, and round its tables to 8 bits."""
+    shim.from_bytes(Saved(shim.cfg, _rounded(shim, 2 ** _COARSENESS[0]), True).to_bytes())
+
+
 def _size_on_disk(nlp: Language) -> int:
     with tempfile.TemporaryDirectory() as folder:
         nlp.to_disk(folder)

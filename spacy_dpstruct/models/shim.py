@@ -67,7 +67,7 @@ class ModuleShim(PyTorchShim):
 
     def __init__(self, factory: Callable[..., nn.Module]) -> None:
         super().__init__(nn.Module())
-        self._factory = factory
+        self.factory = factory
         # Settled now, like a Model's `ops`, because another thread has another default. The module lies where
         # Thinc's arrays do, and under MPS those are NumPy's.
         default = get_torch_default_device()
@@ -99,7 +99,7 @@ class ModuleShim(PyTorchShim):
 
     def build(self, **sizes: int) -> None:
         self.cfg, self._compact = sizes, False
-        self._model = self._factory(**sizes).to(self._device).eval()
+        self._model = self.factory(**sizes).to(self._device).eval()
 
     def prepare(self, segments: Callable[[], Iterable[str]]) -> None:
         """Call each submodule that is `Prepared`."""
@@ -192,7 +192,7 @@ class ModuleShim(PyTorchShim):
             saved = Saved.from_bytes(bytes_data)
             if saved.sizes:
                 with shapes_only():  # so that sizes in a damaged file allocate no memory
-                    module = self._factory(**saved.sizes)
+                    module = self.factory(**saved.sizes)
                 module.load_state_dict(saved.state, assign=True)
                 self.cfg, self._model = saved.sizes, module.to(self._device).eval()
                 self._compact = saved.compact
