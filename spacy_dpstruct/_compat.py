@@ -12,7 +12,6 @@ import signal
 import struct
 import threading
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -57,12 +56,6 @@ def span_characters(group: Any) -> list[tuple[int, int, int, int, int]]:
 
     saved: Any = srsly.msgpack_loads(SpanGroup.to_bytes(group))  # not a subclass's, which may call this
     return [struct.unpack(">QQQ8xll", span) for span in saved["spans"]]
-
-
-def show_validation_error(path: Path, hint_fill: bool) -> contextlib.AbstractContextManager[None]:
-    """Explain the errors of a faulty config exactly as `spacy train` does."""
-    show = _private("spacy.cli._util:show_validation_error", "explain a config's errors")
-    return show(path, hint_fill=hint_fill)
 
 
 # torch

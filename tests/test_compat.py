@@ -47,12 +47,6 @@ def test_crossing_arcs_are_lifted_or_the_missing_function_is_named(monkeypatch):
         _compat.projectivize([0])
 
 
-def test_spacy_explains_a_faulty_config(tmp_path, capsys):
-    with pytest.raises(SystemExit), _compat.show_validation_error(tmp_path, hint_fill=False):
-        spacy.blank("en").add_pipe("sentencizer", config={"no_such_setting": 1})
-    assert "no_such_setting" in capsys.readouterr().out
-
-
 def test_thincs_shim_keeps_the_module_where_our_subclasses_look():
     assert PyTorchShim(module := torch.nn.Identity())._model is module
 

@@ -4,28 +4,18 @@ A layer is one kind of annotation, named as in the corpus reader's `layers`.
 """
 
 from collections.abc import Collection, Iterator
-from typing import Any
 
 from spacy.language import Language
 from spacy.pipeline import SpanCategorizer, SpanFinder, SpanRuler
 from spacy.tokens import Doc
 
 from .. import roles
+from ..annotations.layers import TOKEN_LAYERS, checked_layers, copy_layers, layer_of
 from ..annotations.user_data import CONFIDENCES, MARGINALS, drop_layer, keys_of
 from ..components.pipe import StructuredPipe
 from ..evaluation.pipelines import copy_sentence_starts
 from ..span_groups import is_tree
-from ..trees.storage import incomplete_key
 
-_ATTRS = {
-    "tag": ["TAG"],
-    "pos": ["POS"],
-    "morph": ["MORPH"],
-    "lemma": ["LEMMA"],
-    "sents": ["SENT_START"],
-    "heads": ["HEAD", "DEP"],
-    "ents": ["ENT_IOB", "ENT_TYPE", "ENT_KB_ID", "ENT_ID"],
-}
 _ASSIGNS = {
     "token.tag": "tag",
     "token.pos": "pos",
@@ -38,15 +28,11 @@ _ASSIGNS = {
     "doc.ents": "ents",
     "token.ent_type": "ents",
 }
-_NAMES = (*_ATTRS, "words", "roles", "all")
 
 
 def checked_keep(names: Collection[str]) -> list[str]:
     """Return the values of `--keep` in one order."""
-    for name in names:
-        if name not in _NAMES and not name.startswith("spans:"):
-            raise ValueError(f"--keep takes {', '.join(_NAMES)} and spans:KEY, not {name!r}.")
-    return sorted(set(names))
+    return sorted(set(checked_layers(names, [*TOKEN_LAYERS, "words", "roles", "all"], "--keep")))
 
 
 class Afresh:
@@ -65,8 +51,8 @@ class Afresh:
 
     def __call__(self, doc: Doc) -> Doc:
         """Return a copy of the Doc without the pipeline's layers."""
-        groups = [key for key in doc.spans if _layer_of(key) not in self.cleared]
-        layers = [layer for layer in _ATTRS if layer not in self.cleared]
+        groups = [key for key in doc.spans if layer_of(key) not in self.cleared]
+        layers = [layer for layer in TOKEN_LAYERS if layer not in self.cleared]
         # A parse or a tree that stays would be broken by other sentence boundaries.
         if ("heads" in layers and doc.has_annotation("DEP")) or any(
             is_tree(doc.spans[key]) for key in groups
@@ -74,7 +60,7 @@ class Afresh:
             layers = list(dict.fromkeys([*layers, "sents"]))
         copy = self.nlp.make_doc(doc.text) if "words" in self.cleared else doc
         if copy is doc or [token.text for token in copy] == [token.text for token in doc]:
-            copy = _with_layers(doc, layers, groups)
+            copy = copy_layers(doc, [*layers, *map(layer_of, groups)])
         else:
             _move_sentences(doc, copy, layers, groups)
         copy.cats, copy.user_data = doc.cats, dict(doc.user_data)
@@ -105,24 +91,10 @@ def _written(nlp: Language, name: str) -> Iterator[str]:
     yield from (_ASSIGNS[attr] for attr in assigns if attr in _ASSIGNS)
 
 
-def _layer_of(key: str) -> str:
-    return "roles" if roles.is_frame_key(key) else f"spans:{key.removesuffix(incomplete_key(''))}"
-
-
-def _with_layers(doc: Doc, layers: list[str], groups: list[str]) -> Doc:
-    spaces = None if doc.has_unknown_spaces else [bool(token.whitespace_) for token in doc]
-    copy = Doc(doc.vocab, [token.text for token in doc], spaces)
-    attrs: Any = ["NORM", *(attr for layer in layers for attr in _ATTRS[layer])]
-    copy.from_array(attrs, doc.to_array(attrs))  # type: ignore[arg-type]
-    for key in groups:
-        copy.spans[key] = doc.spans[key].copy(copy)
-    return copy
-
-
 def _move_sentences(doc: Doc, characters: Doc, layers: list[str], groups: list[str]) -> None:
     """Give a word segmenter's input the Doc's sentences. No other layer outlasts the Doc's words."""
-    held = [layer for layer in layers if layer != "sents" and doc.has_annotation(_ATTRS[layer][0])]
-    if held := held + [_layer_of(key) for key in groups]:
+    held = [layer for layer in layers if layer != "sents" and doc.has_annotation(TOKEN_LAYERS[layer][0])]
+    if held := held + [layer_of(key) for key in groups]:
         raise ValueError(
             f"The pipeline divides the text into words anew, which would lose the Docs' {held[0]}. "
             "Give --keep words, or annotate the plain text."

@@ -3,8 +3,8 @@
 import typer
 from spacy.training.initialize import init_nlp
 from spacy.util import load_config, minibatch, resolve_dot_names
+from weasel.util.validation import show_validation_error
 
-from .._compat import show_validation_error
 from ..progress import progress
 from .messages import plain_messages
 from .options import Code, ConfigPath, config_overrides, import_code

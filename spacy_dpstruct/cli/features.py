@@ -8,8 +8,8 @@ import spacy
 import typer
 from spacy.util import load_config
 from typer import Option
+from weasel.util.validation import show_validation_error
 
-from .._compat import show_validation_error
 from .messages import plain_messages
 from .options import Code, ConfigPath, Model, config_overrides, import_code
 from .tables import print_table

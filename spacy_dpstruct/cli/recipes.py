@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 from typer import Argument, Option
+from weasel.util.validation import show_validation_error
 
-from .._compat import show_validation_error
 from ..files import check_output, replacing
 from .messages import plain_messages
 from .options import config_overrides

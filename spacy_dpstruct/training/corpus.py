@@ -14,6 +14,7 @@ from spacy.util import registry
 
 from ..annotations.excerpts import excerpts
 from ..annotations.labelled_types import keep_types
+from ..annotations.layers import TOKEN_LAYERS, checked_layers
 from ..annotations.parts import covered
 from ..annotations.sentences import inside_entities, read_starts
 from ..annotations.words import Words
@@ -22,7 +23,7 @@ from ..formats.treebank import as_written
 from ..multiwords import copy_multiwords
 from ..tokenizer.tokenizer import LearntTokenizer
 from .given import checked_given, copy_given
-from .rewriting import checked_layers, restyled, with_layers, with_line_breaks
+from .rewriting import restyled, with_layers, with_line_breaks
 
 
 @registry.readers("spacy_dpstruct.Corpus.v1")
@@ -55,7 +56,8 @@ def make_reader(
     if labels == []:
         raise ValueError("`labels` must name at least one entity type, or be null.")
 
-    names, kept = checked_given(given or []), None if layers is None else checked_layers(layers)
+    names = checked_given(given or [])
+    kept = None if layers is None else checked_layers(layers, [*TOKEN_LAYERS, "roles"], "`layers`")
     passes = itertools.count()
 
     def read(nlp: Language) -> Iterator[Example]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy
 from spacy.tokens import Doc, Span
 
+from ..annotations.layers import checked_layers
 from ..annotations.words import Words
 from ..models.features.columns import ANNOTATIONS
 
@@ -12,10 +13,7 @@ _NAMES = [name for name in ANNOTATIONS if name != "dep"]  # labels without heads
 
 
 def checked_given(names: Sequence[str]) -> list[str]:
-    for name in names:
-        if name not in _NAMES and not name.startswith("spans:"):
-            raise ValueError(f"`given` takes {', '.join(_NAMES)} and spans:KEY, not {name!r}.")
-    return list(names)
+    return checked_layers(names, _NAMES, "`given`")
 
 
 def copy_given(names: Sequence[str], reference: Doc, doc: Doc) -> None:

@@ -1,45 +1,20 @@
 """Copies of a corpus's Docs: with fewer annotations, or written and laid out as people also do."""
 
 import random
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection
 
 from spacy.tokens import Doc
 
+from ..annotations.layers import TOKEN_LAYERS, copy_layers, layer_of
 from ..annotations.user_data import MARGINALS, keys_of
 from ..multiwords import copy_multiwords, form_of, mark_multiwords, multiword_ranges
-from ..roles import is_frame_key
 
-_ATTRS = {
-    "tag": ["TAG"],
-    "pos": ["POS"],
-    "morph": ["MORPH"],
-    "lemma": ["LEMMA"],
-    "sents": ["SENT_START"],
-    "heads": ["HEAD", "DEP", "SENT_START"],
-    "ents": ["ENT_IOB", "ENT_TYPE"],
-    "roles": ["SENT_START"],
-}
 _STRAIGHT = str.maketrans("“”‘’", "\"\"''")
-
-
-def checked_layers(layers: Sequence[str]) -> list[str]:
-    for layer in layers:
-        if layer not in _ATTRS and not layer.startswith("spans:"):
-            raise ValueError(f"`layers` takes {', '.join(_ATTRS)} and spans:KEY, not {layer!r}.")
-    return list(layers)
 
 
 def with_layers(doc: Doc, layers: Collection[str]) -> Doc:
     """A copy in which all other annotations are unknown."""
-
-    def is_kept(key: str) -> bool:
-        return f"spans:{key.removesuffix('_incomplete')}" in layers or (
-            is_frame_key(key) and "roles" in layers
-        )
-
-    copy = _copied(
-        doc, [token.text for token in doc], [layer for layer in layers if layer in _ATTRS], is_kept
-    )
+    copy = copy_layers(doc, [*layers, "sents"] if {"heads", "roles"} & {*layers} else layers)
     for key in keys_of(copy, MARGINALS):
         copy.user_data[key] = {layer: data for layer, data in copy.user_data[key].items() if layer in layers}
     return copy
@@ -54,7 +29,7 @@ def restyled(doc: Doc, rng: random.Random) -> Doc:
     words = [changed if len(changed) == len(word) else word for word, changed in zip(old, new, strict=True)]
     if words == old:
         return doc
-    copy = _copied(doc, words, _ATTRS, lambda _: True)
+    copy = copy_layers(doc, [*TOKEN_LAYERS, *map(layer_of, doc.spans)], words)
     multiwords = []
     for start, end in multiword_ranges(doc):
         forms = [form_of(word) for word in doc[start:end]]
@@ -74,19 +49,6 @@ def _other_quotes(doc: Doc) -> list[str]:
                 "'", "‘" if opens else "’"
             )
     return words
-
-
-def _copied(doc: Doc, words: list[str], layers: Collection[str], keeps_group: Callable[[str], bool]) -> Doc:
-    copy = Doc(
-        doc.vocab, words, None if doc.has_unknown_spaces else [bool(token.whitespace_) for token in doc]
-    )
-    if attrs := list(dict.fromkeys(attr for layer in layers for attr in _ATTRS[layer])):
-        copy.from_array(attrs, doc.to_array(attrs))  # type: ignore[arg-type]
-    for key in filter(keeps_group, doc.spans):
-        copy.spans[key] = doc.spans[key].copy(copy)
-    copy.user_data.update(doc.user_data)
-    copy_multiwords(doc, copy)
-    return copy
 
 
 def with_line_breaks(doc: Doc, reference: Doc, rng: random.Random) -> Doc:
