@@ -199,7 +199,7 @@ def _vectors_from(encoder: WordEncoder, docs: Sequence[Doc]) -> Floats2d:
         for i, array in zip(lacking, encoder.predict([docs[i] for i in lacking]), strict=True):
             # The next listener can use these too, but another encoder's vectors must stay for its listeners.
             if arrays[i] is None or not arrays[i].size:
-                docs[i].tensor = array
+                docs[i].tensor = array  # type: ignore[assignment]
             arrays[i] = array
     return join_docs(arrays)
 

@@ -27,7 +27,7 @@ def _factory(
     part_scorer: str,
     *fields: str,
     assigns: list[str],
-    scores: dict[str, float],
+    scores: dict[str, float | None],
     depth: int,
     **own: Any,
 ) -> Callable[..., TrainablePipe]:

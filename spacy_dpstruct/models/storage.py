@@ -76,7 +76,8 @@ def _expanded(state: State) -> State:
     state = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in state.items()}
     for table in _rounded_tables(state):
         multiples, state[table + "features"] = (
-            _from_buffer(zlib.decompress(state[table + name].numpy())) for name in ("vectors", "features")
+            _from_buffer(zlib.decompress(state[table + name].numpy().data))
+            for name in ("vectors", "features")
         )
         state[table + "vectors"] = multiples.view(torch.int8).view(len(state[table + QUANTA]), -1)
     return state

@@ -67,7 +67,7 @@ class _Index:
     def __init__(self, matcher: Matcher, count: int) -> None:
         self.matcher, self.rules = matcher, len(matcher)
         self.numbers = {get_string_id(str(number)): number for number in range(count)}
-        self.simple, self.others = (Matcher(matcher.vocab, validate=False) for _ in range(2))
+        self.simple, self.others = (Matcher(matcher.vocab, validate=False) for _ in range(2))  # type: ignore[attr-defined]
         self.listed: dict[str, set[int]] = defaultdict(set)
         self.kinds: dict[tuple[int, ...], list[tuple[int, int]]] = {}
         self.cues: dict[str, set[int]] = defaultdict(set)
@@ -97,7 +97,7 @@ class _Index:
     def match(self, doc: Doc) -> list[Match]:
         if len(self.kinds) > _REMEMBERED:
             self.kinds = {}
-        values = dict(zip(self.names, doc.to_array(self.names).T.tolist(), strict=True))
+        values = dict(zip(self.names, doc.to_array([*self.names]).T.tolist(), strict=True))
         kinds, matches = self.kinds, self._run(self.others, doc) if self._has_cue(doc, values) else []
         columns = [
             [each if each in own else -1 for each in values[name]] for name, own in self.listed.items()

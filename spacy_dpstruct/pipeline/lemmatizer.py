@@ -1,6 +1,7 @@
 """spaCy's English lemmatizer, with a cache that cannot grow without bound."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy
 from spacy.attrs import LEMMA, MORPH, ORTH, POS
@@ -41,7 +42,8 @@ class CachedLemmatizer(EnglishLemmatizer):
             for i, key in enumerate(zip(*columns, strict=True)):
                 if self.overwrite or not lemmas[i]:
                     lemmas[i] = add((self.cache.get(key) or self._remember(key, doc[i]))[0])
-            return doc.from_array([LEMMA], numpy.array(lemmas, dtype=numpy.uint64)) if lemmas else doc
+            keys: Any = numpy.array(lemmas, dtype=numpy.uint64)
+            return doc.from_array([LEMMA], keys) if lemmas else doc
         except Exception as error:
             return self.get_error_handler()(self.name, self, [doc], error)
 

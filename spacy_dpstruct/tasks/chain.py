@@ -168,7 +168,8 @@ class ChainTask(Task[SequenceScores], Thresholding[SequenceScores], Distillation
     def _tag_loss(self, scores: SequenceScores, batch: SentenceBatch, gold: Constraints) -> Tensor:
         tags = numpy.where(batch.mask, self._known_tags(gold), -1)
         if self.settings.loss == "local":
-            allowed = self._allowed(scores._replace(transitions=None), gold) | ~batch.mask[..., None]
+            by_word = scores._replace(transitions=None)  # type: ignore[arg-type]
+            allowed = self._allowed(by_word, gold) | ~batch.mask[..., None]
             return (
                 -scores.potentials.log_softmax(2).where(batch.tensor(allowed), -torch.inf).logsumexp(2).sum(1)
             )

@@ -39,8 +39,8 @@ def expect(scores: SequenceScores, chunks: Chunks) -> Counts:
         own = emissions[words].requires_grad_()
         chain = LinearChain(batch.pad(own), pairs, batch.lengths_tensor, start=start, end=end)
         chain.log_partition().sum().backward()
-        tags[words] = own.grad
-    return Counts(tags, pairs.grad, start.grad)
+        tags[words] = own.grad  # type: ignore[assignment]
+    return Counts(tags, pairs.grad, start.grad)  # type: ignore[arg-type]
 
 
 def fit(observed: Tensor, forms: Tensor, chunks: Chunks, labels: int) -> tuple[SequenceScores, Tensor]:
@@ -60,8 +60,10 @@ def fit(observed: Tensor, forms: Tensor, chunks: Chunks, labels: int) -> tuple[S
         emissions = _same_word_scores(counts.tags, forms, labels)
         for source, weight in zip(sources, weights, strict=True):
             emissions[source.words] += weight * source.log_likelihoods(counts.tags)
-        steps = ((own.log1p() + mask).log_softmax(-1) for own, mask in zip(counts[1:], legal, strict=False))
-        scores = SequenceScores(emissions, *steps, legal[2])
+        pairs, start = (
+            (own.log1p() + mask).log_softmax(-1) for own, mask in zip(counts[1:], legal, strict=False)
+        )
+        scores = SequenceScores(emissions, pairs, start, legal[2])
         counts = expect(scores, chunks)
     return scores, counts.tags
 

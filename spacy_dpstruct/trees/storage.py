@@ -32,10 +32,11 @@ def set_tree(doc: Doc, key: str, spans: Sequence[Span], scores: Iterable[float] 
     The spans may be in any order, but those of a unary chain must come outermost first.
     """
     order = sorted(range(len(spans)), key=lambda index: (spans[index].start, -spans[index].end))
-    if scores is not None and len(scores := list(scores)) != len(spans):
-        raise ValueError(f"set_tree needs a score for each of the {len(spans)} spans, not {len(scores)}.")
+    values = None if scores is None else list(scores)
+    if values is not None and len(values) != len(spans):
+        raise ValueError(f"set_tree needs a score for each of the {len(spans)} spans, not {len(values)}.")
     _refuse_crossing(doc, key, [(spans[i].start, spans[i].end, "") for i in order])
-    store_tree(doc, key, [spans[i] for i in order], None if scores is None else [scores[i] for i in order])
+    store_tree(doc, key, [spans[i] for i in order], None if values is None else [values[i] for i in order])
 
 
 def store_tree(doc: Doc, key: str, spans: Sequence[Span], scores: Iterable[float] | None) -> None:
