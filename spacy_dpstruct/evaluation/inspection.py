@@ -8,6 +8,7 @@ import torch
 
 from ..components.taggers import CRFTagger
 from ..models.features.feature_table import FeatureTable
+from ..models.score.adapted_scorer import AdaptedScorer
 from ..models.score.sparse_scorer import step_columns
 from ..tasks import biluo
 
@@ -21,11 +22,13 @@ class Weight(NamedTuple):
 def heaviest_weights(pipe: CRFTagger, count: int) -> dict[str, list[Weight]]:
     """Each kind of weight that the tagger has, largest first, whatever the sign."""
     module, names = pipe.shim.module, list(pipe.labels)
+    while isinstance(module, AdaptedScorer):  # whose own features are vectors, and not weights of tags
+        module, names = module.base, names[: module.base_labels]
     module = getattr(module, "tags", module)
     legal = numpy.ones((len(names), len(names)), dtype=bool)
     if pipe.target.spans:
+        legal = biluo.penalties(len(names), torch.device("cpu"))[0].numpy() == 0
         names = ["O", *(f"{role}-{label}" for label in names for role in "BILU")]
-        legal = biluo.penalties(len(pipe.labels), torch.device("cpu"))[0].numpy() == 0
     steps = [
         f"{names[previous]} -> {names[following]}"
         for previous, following in zip(*legal.nonzero(), strict=True)
@@ -33,6 +36,8 @@ def heaviest_weights(pipe: CRFTagger, count: int) -> dict[str, list[Weight]]:
     found = {}
     if isinstance(table := getattr(module, "table", None), FeatureTable) and table.rate_scale:
         found["features"] = _heaviest(_weights(table), list(table.rows), names, count)
+    if getattr(module, "transitions", True) is None:  # of order 0
+        return found
     pairs = module.transitions.pairs if hasattr(module, "transitions") else module.log_steps[1:, 1:]
     found["transitions"] = _heaviest(pairs.detach().cpu().numpy()[legal][None], [""], steps, count)
     if (table := getattr(module, "steps", None)) is not None:

@@ -77,6 +77,7 @@ def test_an_adapted_pipeline_is_adapted_again_and_trained_further(adapted, tmp_p
     example = Example.from_dict(nlp.make_doc("We like tofu."), {"entities": [(8, 12, "FOOD")]})
     assert nlp.get_pipe("ner").update([example], sgd=nlp.resume_training())["ner"] > 0
     assert nlp.get_pipe("ner").labels[-3:] == ("GADGET", "BIRD", "FOOD")
+    assert "transitions of ner" in run("weights", tmp_path / "model")
 
 
 @pytest.mark.parametrize(

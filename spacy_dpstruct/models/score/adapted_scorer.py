@@ -55,7 +55,7 @@ class AdaptedScorer(PartScorer):
         labels = [*(label for label in revised if label < old // 4), *range(old // 4, outputs // 4)]
         self.tags = numpy.array([1 + 4 * label + role for label in labels for role in range(4)], dtype=int)
         self.in_base = numpy.where(numpy.arange(outputs) < old, numpy.arange(outputs), 0)  # a new tag is O
-        self.base = base(inputs=inputs, outputs=old)
+        self.base, self.base_labels = base(inputs=inputs, outputs=old), base_labels
         self.table = FeatureTable(_WIDTH, _MAX_ROWS, _RATE_SCALE)
         self.dropout = Dropout()
         # A few examples go further when a label's four tags share weights, as do all tags of one role.
