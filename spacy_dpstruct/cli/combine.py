@@ -33,7 +33,7 @@ def combine(
             raise ValueError("Give at least two sources.")
         check_output(output, *sources)
         nlp = spacy.blank("en")
-        corpora = [read_labelled(nlp, source) for source in sources]
+        corpora = [read_labelled(nlp, source, keep_predicted=True) for source in sources]
         for source, corpus in zip(sources, corpora, strict=True):
             if not any(doc.ents for doc in corpus):
                 raise ValueError(f"{source} has no entities in doc.ents.")

@@ -52,9 +52,12 @@ def compact(nlp: Language, megabytes: float) -> float:
     return _size_on_disk(nlp) / 1e6
 
 
-def compact_layer(shim: ModuleShim) -> None:
-    """Make one layer's weights float16, and round its tables to 8 bits."""
-    shim.from_bytes(Saved(shim.cfg, _rounded(shim, 2 ** _COARSENESS[0]), True).to_bytes())
+def compact_layer(shim: ModuleShim, table: str) -> None:
+    """Make one layer's weights float16, and round the table of this name to 8 bits."""
+    state = shim.module.state_dict()
+    own = {key: state[f"{table}.{key}"].cpu() for key in ("features", "vectors", "squares")}
+    state.update({f"{table}.{key}": value for key, value in _round_table(own, 0.0).items()})
+    shim.from_bytes(Saved(shim.cfg, state, True).to_bytes())
 
 
 def _size_on_disk(nlp: Language) -> int:

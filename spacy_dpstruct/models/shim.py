@@ -63,7 +63,7 @@ class ModuleShim(PyTorchShim):
     """
 
     rate_scale = 1.0  # times the optimiser's learning rate
-    _compact = False  # it was loaded from the compact form and has not changed, so it saves in that form
+    is_compact = False  # it was loaded from the compact form and has not changed, so it saves in that form
 
     def __init__(self, factory: Callable[..., nn.Module]) -> None:
         super().__init__(nn.Module())
@@ -98,7 +98,7 @@ class ModuleShim(PyTorchShim):
         return self._model
 
     def build(self, **sizes: int) -> None:
-        self.cfg, self._compact = sizes, False
+        self.cfg, self.is_compact = sizes, False
         self._model = self.factory(**sizes).to(self._device).eval()
 
     def prepare(self, segments: Callable[[], Iterable[str]]) -> None:
@@ -131,7 +131,7 @@ class ModuleShim(PyTorchShim):
             with torch.no_grad():
                 yield module
             return
-        self._compact = False  # a table may grow
+        self.is_compact = False  # a table may grow
         for layer in module.modules():
             if isinstance(layer, nn.Dropout):
                 layer.p = dropout * (layer.scale if isinstance(layer, Dropout) else 1.0)
@@ -147,7 +147,7 @@ class ModuleShim(PyTorchShim):
             yield (self.id, f"{name}{tuple(parameter.shape)}"), parameter
 
     def finish_update(self, optimizer: Optimizer) -> None:
-        self._compact = False
+        self.is_compact = False
         for submodule in self._model.modules():
             if isinstance(submodule, SelfUpdating):
                 submodule.finish_update(self.rate_scale * optimizer.learn_rate)
@@ -185,7 +185,7 @@ class ModuleShim(PyTorchShim):
         return twin
 
     def to_bytes(self) -> bytes:
-        return Saved(self.cfg, self._model.state_dict(), self._compact).to_bytes()
+        return Saved(self.cfg, self._model.state_dict(), self.is_compact).to_bytes()
 
     def from_bytes(self, bytes_data: bytes) -> "ModuleShim":
         try:
@@ -195,7 +195,7 @@ class ModuleShim(PyTorchShim):
                     module = self.factory(**saved.sizes)
                 module.load_state_dict(saved.state, assign=True)
                 self.cfg, self._model = saved.sizes, module.to(self._device).eval()
-                self._compact = saved.compact
+                self.is_compact = saved.compact
         except (ValueError, KeyError, TypeError, RuntimeError, zlib.error) as error:
             raise ValueError(f"The saved weights are damaged or do not fit the config: {error}") from error
         return self

@@ -113,6 +113,7 @@ class Adapter:
 
     def __init__(self, nlp: Language, pipe: CRFTagger, types: Sequence[str]) -> None:
         self.pipe, self.base, self.inputs = pipe, pipe.shim.module, pipe.shim.cfg["inputs"]
+        self.was_compact = pipe.shim.is_compact  # then float16 loses nothing of the old weights
         revised = [number for number, label in enumerate(pipe.labels) if label in types]
         options = {"base_labels": len(pipe.labels), "revised": revised}
         layer = build_adapted_scorer(pipe.part_scorer, len(pipe.labels), revised)
@@ -148,7 +149,8 @@ class Adapter:
                     terms[terms.isfinite()].sum().backward()
                 optimizer.learn_rate = _RATE * (1 - step / len(plan))
                 pipe.part_scorer.finish_update(optimizer)
-        compact_layer(pipe.shim)
+        if self.was_compact:
+            compact_layer(pipe.shim, "table")
         return gold
 
 

@@ -12,8 +12,11 @@ from ..formats.webanno import HEADER
 from .corpus import read_docs
 
 
-def read_labelled(nlp: Language, path: Path) -> list[Doc]:
-    """Read `.spacy` files, or a file or folder that `convert` reads with no option but its format."""
+def read_labelled(nlp: Language, path: Path, *, keep_predicted: bool = False) -> list[Doc]:
+    """Read `.spacy` files, or a file or folder that `convert` reads with no option but its format.
+
+    keep_predicted: also read the spans of a model that nobody has reviewed.
+    """
     if not path.exists():
         raise ValueError(f"{path} does not exist.")
     files = list_files(path, ())
@@ -25,7 +28,9 @@ def read_labelled(nlp: Language, path: Path) -> list[Doc]:
     named = [name for name in ("brat", "jsonl") if suffixes.intersection(FORMATS[name].suffixes)]
     try:
         name = named[0] if named else _format_of_lines(files[0])
-        return list(filter(len, read_corpus(path, name, nlp)))
+        return list(
+            filter(len, read_corpus(path, name, nlp, keep_predicted=keep_predicted and name == "jsonl"))
+        )
     except ValueError as error:
         raise ValueError(
             f"{error}\nA corpus that needs options must first go through `spacy dpstruct convert`."

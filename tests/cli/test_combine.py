@@ -15,7 +15,7 @@ from spacy_dpstruct.training.combining import combine
 from spacy_dpstruct.training.corpus import read_docs
 from spacy_dpstruct.training.source_model import expect
 
-from .test_adapt import entities, run
+from .test_adapt import entities, run, write
 
 NLP = spacy.blank("en")
 
@@ -104,3 +104,27 @@ def test_sources_without_a_common_text_are_refused(tmp_path):
     output = tmp_path / "all.spacy"
     assert "No text is in two" in run("combine", *tmp_path.iterdir(), "--output", output, status=1)
     assert not output.exists()
+
+
+def test_adapt_learns_from_the_marginals_of_a_models_predictions(tmp_path):
+    nlp = spacy.blank("xx")
+    pipe = nlp.add_pipe("crf_tagger", config={"target": "ents"})
+    pipe.add_label("PER")
+    nlp.initialize()
+    nlp.to_disk(tmp_path / "source")
+    first, second = (write(tmp_path / name, "GADGET", ["Zapper", "Fonix"]) for name in ("a.jsonl", "b.jsonl"))
+    run("combine", first, second, "--output", tmp_path / "all.spacy")
+    docs = list(read_docs(NLP, tmp_path / "all.spacy"))
+    run("export", tmp_path / "all.spacy", "--format", "prodigy", "--output", tmp_path / "predicted.jsonl")
+    assert "with 8 entities" in run(
+        "combine", tmp_path / "predicted.jsonl", first, "-o", tmp_path / "b.spacy"
+    )
+    for doc in docs:  # only the marginals are left to learn from
+        doc.ents = []
+        del doc.user_data["._.", "dpstruct_parts_v1", 0, None]
+    DocBin(docs=docs, store_user_data=True).to_disk(tmp_path / "soft.spacy")
+    run("adapt", tmp_path / "source", tmp_path / "soft.spacy", tmp_path / "model", "--dev", first)
+    adapted = spacy.load(tmp_path / "model")
+    assert ("Fonix", "GADGET") in entities(adapted("Is the Fonix any good?"))
+    weights = adapted.get_pipe("crf_tagger").shim.module.base.state_dict()
+    assert all(torch.equal(old, weights[name]) for name, old in pipe.shim.module.state_dict().items())
