@@ -1,4 +1,4 @@
-"""benepar's Span and Token extensions, worked out from the span group whenever they are asked for."""
+"""benepar's extensions and `head_word`, worked out from the span group whenever they are asked for."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -9,6 +9,7 @@ from typing import Any
 from spacy.tokens import Span, SpanGroup, Token
 
 from ..multiwords import is_word
+from .heads import head_of
 from .notation import format_tree
 from .storage import (
     TREE_KEY,
@@ -64,6 +65,12 @@ def get_parent(span: Span, key: str) -> Span | None:
     return sentence if len(sentence) > len(node) and sentence.end >= node.end else None
 
 
+def get_head_word(span: Span, key: str) -> Token | None:
+    tree, _ = read_subtree(span, key)
+    words = [token for token in span if is_word(token)]
+    return words[head_of(tree)] if words else None
+
+
 def _nodes(group: SpanGroup, position: int, node: Span) -> Iterator[Span]:
     """A node and all below it in preorder, words included, with one span for a whole unary chain."""
     brackets = spans_from(group, position, node.end)
@@ -86,7 +93,11 @@ _TOKEN_GETTERS: dict[str, Callable[[Span, str], Any]] = {
     "parse_string": get_parse_string,
     "parent": get_parent,
 }
-_SPAN_GETTERS = _TOKEN_GETTERS | {"constituents": get_constituents, "children": get_children}
+_SPAN_GETTERS = _TOKEN_GETTERS | {
+    "constituents": get_constituents,
+    "children": get_children,
+    "head_word": get_head_word,
+}
 
 
 def _apply(getter: Callable[[Span, str], Any], keys: tuple[str, ...], part: Span | Token) -> Any:
@@ -102,7 +113,7 @@ def _apply(getter: Callable[[Span, str], Any], keys: tuple[str, ...], part: Span
 
 
 def register_getters(key: str = TREE_KEY) -> None:
-    """Give spans and tokens benepar's extensions, reading the trees in `doc.spans[key]`.
+    """Give spans and tokens benepar's extensions and `head_word`, reading the trees in `doc.spans[key]`.
 
     Extensions belong to the process, not to a pipeline. So after calls with several keys, each Doc is read
     by the earliest of those keys that it has.

@@ -100,6 +100,17 @@ def sentence_of(span: Span) -> Span:
     return trim(span.sent if span.doc.has_annotation("SENT_START") else span.doc[:])
 
 
+def sentences_over(span: Span) -> Iterator[Span]:
+    """Yield the whole sentences that a span touches, leaving out those of whitespace alone."""
+    doc, start = span.doc, span.start
+    has_sentences = doc.has_annotation("SENT_START")
+    while start < span.end:
+        sentence = doc[start].sent if has_sentences else doc[:]
+        if len(trim(sentence)):
+            yield sentence
+        start = sentence.end
+
+
 def find_node(span: Span, key: str) -> tuple[SpanGroup, int, Span]:
     """Return the group, the index at which a node's subtree starts, and the node without edge whitespace.
 
