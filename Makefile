@@ -14,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 run: $(VENV)/.installed
 	$(VENV_PYTHON) -m spacy project run all
-	$(VENV_PYTHON) -m scripts.show en_dpstruct_sm "$(TEXT)"
+	$(VENV_PYTHON) -m spacy dpstruct show en_dpstruct_sm "$(TEXT)"
 
 # Ordered by their number of tests, the files with a few slow ones would come last, and leave cores idle.
 test: $(VENV)/.installed-test

@@ -19,6 +19,7 @@ from .export import export
 from .features import select_templates, weights
 from .rank import rank
 from .recipes import config, corpus, import_
+from .show import show
 
 app = typer.Typer(name="dpstruct", no_args_is_help=True, rich_markup_mode=None)
 
@@ -28,6 +29,7 @@ def describe() -> None:
     """Commands for spacy_dpstruct's corpora and components."""
 
 
+app.command()(show)
 app.command()(convert)
 app.command()(export)
 _WITH_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}

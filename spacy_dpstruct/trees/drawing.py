@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -31,8 +32,12 @@ class Drawing:
         return self.svg
 
 
-def draw(span: Span | Doc, *, confidence: bool = False, key: str = TREE_KEY) -> Drawing:
-    """A picture of a sentence, a constituent or a one-sentence Doc, with its brackets' scores if asked."""
+def draw(span: Span | Doc, *, confidence: bool = False, fade: bool = False, key: str = TREE_KEY) -> Drawing:
+    """Draw a sentence, a constituent or a one-sentence Doc.
+
+    confidence: write each bracket's score under its label.
+    fade: make the labels of doubtful brackets paler, and show their scores on hover.
+    """
     svgling = import_extra("svgling")
     tree, place = read_node(span, key)
     steps = {"open": 1, "word": 0, "close": -1}
@@ -42,25 +47,51 @@ def draw(span: Span | Doc, *, confidence: bool = False, key: str = TREE_KEY) -> 
             f"This tree is {depth} levels deep and at most {MAX_DEPTH} can be drawn. Draw a part of it."
         )
     brackets = [(start, end, _plain(label)) for start, end, label in tree.brackets]
+    scores = scores_of(span.doc, key)[place]
     if confidence:
-        group = span.doc.spans[key]
-        scores = group.attrs.get("scores")
-        if scores is None or len(scores) != len(group):
+        if None in scores or "scores" not in span.doc.spans[key].attrs:
             raise ValueError(
                 f"doc.spans[{key!r}].attrs['scores'] does not hold a confidence for each bracket."
             )
         brackets = [
             (start, end, f"{label}\n{score:.2f}")
-            for (start, end, label), score in zip(brackets, scores[place], strict=True)
+            for (start, end, label), score in zip(brackets, scores, strict=True)
         ]
     leaves = [
         [_plain(tag), _spacious(word)] if tag else [_spacious(word)]
         for word, tag in zip(tree.words, tree.tags, strict=True)
     ]
-    picture = svgling.draw_tree(nest(brackets, leaves, lambda label: [label]), leaf_padding=3).get_svg()
+    layout = svgling.draw_tree(nest(brackets, leaves, lambda label: [label]), leaf_padding=3)
+    if fade:
+        # svgling's nodes come in the order of `walk`, with one for each tag and one for each word.
+        nodes = (subtree[0].svg for subtree in layout.subtree_iter(()))
+        if not tree.is_rooted():
+            next(nodes)  # TOP
+        for event, index in walk(brackets, len(leaves)):
+            if event == "word":
+                for _ in leaves[index]:
+                    next(nodes)
+            elif event == "open":
+                node, score = next(nodes), scores[index]
+                if score is not None:
+                    node["opacity"] = opacity(score)
+                    node.set_desc(title=f"{_plain(tree.brackets[index][2])}: {score:.2f}")
+    picture = layout.get_svg()
     # The lines and text are black, so a dark notebook theme would hide them.
     picture["style"] = f"background: white; {picture['style']}"
     return Drawing(picture.tostring())
+
+
+def scores_of(doc: Doc, key: str) -> Sequence[float | None]:
+    """Return the confidence of each span in a group, or None for each if the group does not have them all."""
+    group = doc.spans[key]
+    scores = group.attrs.get("scores")
+    return scores if scores is not None and len(scores) == len(group) else [None] * len(group)
+
+
+def opacity(confidence: float | None) -> float:
+    """Return how strongly to draw a part. Squaring makes mild doubt visible, and nothing vanishes."""
+    return 1.0 if confidence is None else round(0.25 + 0.75 * float(confidence) ** 2, 2)
 
 
 def _plain(text: str) -> str:

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 
 LOAD_BY_NAME = """
 import json, spacy
-from scripts.show import describe
+from spacy_dpstruct.cli.analysis import analyse, as_text
 nlp = spacy.load("en_dpstruct")
 doc = nlp("The council approved a new bridge on Monday.")
 print(json.dumps({
@@ -24,7 +24,7 @@ print(json.dumps({
     "requirements": nlp.meta["requirements"],
     "max_steps": nlp.config["training"]["max_steps"],
     "annotated": [doc.has_annotation(name, require_complete=True) for name in ("TAG", "ENT_IOB", "DEP")],
-    "shown": "".join(describe(sentence) for sentence in doc.sents),
+    "shown": "".join(map(as_text, analyse(nlp, doc.text))),
 }))
 """
 

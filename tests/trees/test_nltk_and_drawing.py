@@ -91,3 +91,16 @@ def test_missing_extra_is_named(doc, monkeypatch, package, convert):
     monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(ImportError, match="extra `trees`"):
         convert(doc[7:8])
+
+
+def test_fading_marks_each_bracket_with_its_own_score(doc):
+    name = "{http://www.w3.org/2000/svg}"
+    faded = [
+        (node.findtext(f"{name}text"), node.findtext(f"{name}title"), float(node.get("opacity")))
+        for sentence in doc.sents
+        for node in ElementTree.fromstring(draw(sentence, fade=True).svg).iterfind(".//*[@opacity]")
+    ]
+    labels, titles, opacities = zip(*faded, strict=True)
+    assert titles == ("S: 0.99", "NP: 0.90", "VP: 0.80", "NP: 0.70", "S: 0.60", "VP: 0.50", "INTJ: 0.40")
+    assert list(labels) == [title.split(":")[0] for title in titles]
+    assert list(opacities) == sorted(set(opacities), reverse=True)
