@@ -109,7 +109,10 @@ def main() -> None:
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
     gold = list(read_corpus(args.corpus, "columns", NLP, sentences_per_doc=1))
-    gold = [labelled(doc, spans_of(doc)) for doc in random.Random(0).sample(gold, args.sentences)]
+    rng = random.Random(0)
+    tuned_on = set(rng.sample(range(len(gold)), 2000))  # with eng.testa, these served to choose the settings
+    chosen = rng.sample(sorted(set(range(len(gold))) - tuned_on), args.sentences)
+    gold = [labelled(gold[number], spans_of(gold[number])) for number in chosen]
     files = {}
 
     def keep(name: str, docs) -> list[Doc]:

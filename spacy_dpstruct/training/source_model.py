@@ -17,7 +17,7 @@ from ..tasks import biluo
 from ..tasks.chunks import Chunks
 
 UNKNOWN = -1  # the tag of a word about which a source says nothing
-_ROUNDS = 5  # later ones begin to model the errors that the sources share
+_ROUNDS = 3  # later ones begin to model the errors that the sources share
 _PRIOR_WORDS = 20  # the weight of the first guess at a confusion matrix, in each of its rows
 
 
@@ -90,7 +90,7 @@ class _Source:
             0.1 / labels * (every[:, None] % 4 == every % 4) + 0.03 * (types[:, None] == types)
         )
         guess = guess * torch.isin(types, types_of(tags))[:, None] + 1e-4  # it covers only the types it uses
-        guess[0], guess[0, 0] = 0.3, 1.0
+        guess[0], guess[0, 0] = 0.1, 1.0
         follows = biluo.penalties(labels, tags.device)[0][[0, *range(1, size, 4)]].exp()
         guess = guess / guess.sum(0) * follows[:, :, None] + 1e-6
         self.prior = _PRIOR_WORDS * guess / guess.sum(1, keepdim=True)
@@ -102,13 +102,14 @@ class _Source:
 
 
 def _weights(observed: Tensor) -> Tensor:
-    """Return each source's weight. Sources that nearly always agree, as like pipelines do, share a vote."""
+    """Return each source's weight. Sources that mostly agree, as like pipelines do, count for less."""
     found, known = (observed > 0).float(), (observed != UNKNOWN).float()
     same = torch.stack([((observed == tags) & (tags > 0)).sum(1) for tags in observed])
     agreement = 2 * same / (found @ known.T + known @ found.T).clamp(min=1)
     # A source is redundant only as far as the other covers its words.
     overlap = known @ known.T / known.sum(1, keepdim=True).clamp(min=1)
-    return 1 / (agreement**4 * overlap).sum(1).clamp(min=1)
+    votes = (agreement**2 * overlap).sum(1).clamp(min=1)
+    return votes.min() / votes
 
 
 def _same_word_scores(marginals: Tensor, forms: Tensor, labels: int) -> Tensor:
