@@ -4,11 +4,21 @@ from typing import Any, NamedTuple
 
 import srsly
 
+from ..multiwords import share_characters
 from .chain import best_cuts
 from .places import Rules, folded
 from .readings import Reading, Readings, choice_place
 
 FORMAT = 1
+
+
+class Division(NamedTuple):
+    """The words of one token."""
+
+    forms: list[str]
+    shares: list[str] | None  # each word's characters, if the token has enough
+    is_multiword: bool
+    is_ambiguous: bool  # in some contexts the token is one word
 
 
 class Model(NamedTuple):
@@ -25,10 +35,12 @@ class Model(NamedTuple):
         chosen = best_cuts(self.cut_weights, places) if places else []
         return [place.offset for place, is_cut in zip(places, chosen, strict=True) if is_cut]
 
-    def reading(self, token: str) -> tuple[Reading | None, bool]:
-        """Return how a token divides into words, and whether that depends on its context."""
-        key = folded(token)
-        return self.readings.of(key), key in self.readings.ambiguous
+    def division(self, token: str) -> Division | None:
+        """Return how a token divides into words, or None if it is always one word."""
+        if (reading := self.readings.of(key := folded(token))) is None:
+            return None
+        forms, is_ambiguous = reading.forms(token), key in self.readings.ambiguous
+        return Division(forms, share_characters(token, forms), reading.is_multiword, is_ambiguous)
 
     def divides(self, tokens: list[str], at: int) -> bool:
         """Tell whether the ambiguous token at this index is several words."""

@@ -14,6 +14,7 @@ _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYA
 _JOINER = "\u200d"
 _FOLDED = str.maketrans("‘’“”\u00a0\u202f123456789", "''\"\"  000000000")
 _ADDRESS = re.compile(r"[\w.]@\w|://|www\.")
+_LAST_WORD = re.compile(r"\b\w[\w.]*$")
 _PIECE = re.compile(r" ?(?:[aA][aAmj]*|0+m*|.[mj]*)")
 _EMOJI = r"(?:ff?|e)(?:m|j[ef]?)*"
 _LONGEST = 24  # characters of a piece that a feature holds
@@ -56,6 +57,8 @@ def classes_of(text: str) -> str:
 def folded(text: str) -> str:
     """Return a text of the same length in lower case, with straight quotation marks and one digit."""
     lower = text.lower()
+    if lower.isalpha() and len(lower) == len(text):  # as most words are
+        return lower
     return (lower if len(lower) == len(text) else text).translate(_FOLDED)
 
 
@@ -97,6 +100,7 @@ class Rules(NamedTuple):
         if kind:  # the model must not keep anyone's address
             pieces = list(shapes)
         pieces, shapes = ["^", "^", *pieces, "$", "$"], ["^", "^", *shapes, "$", "$"]
+        kinds = "^^" + "".join(classes[start] for start, _ in spans) + "$$"  # these cover unseen signs
         places = []
         for at, (offset, _) in enumerate(spans[1:], 3):
             far_left, left, right, far_right = pieces[at - 2 : at + 2]
@@ -125,12 +129,14 @@ class Rules(NamedTuple):
                 f"s{''.join(pieces[low:at])}|{right}",
                 f"t{left}|{''.join(pieces[at:high])}",
                 f"v{kind}{right_shape} {far_right_shape}",
+                f"F{kinds[at - 1 : at + 1]}",
+                f"G{kinds[at - 2 : at + 2]}",
                 f"E{whole in self.exceptions}",
             ]
             if right == ".":
-                opening = next(iter(re.findall(r"\w[\w.]*$", "".join(pieces[low : at + 1]))), "")
-                features.append(f"w{opening in self.exceptions} {far_right_shape} {coming}")
-                features.append(f"x{opening in self.exceptions} {min(len(left), 4)}")
+                word = _LAST_WORD.search("".join(pieces[low : at + 1]))
+                is_known = word is not None and word[0] in self.exceptions
+                features += [f"w{is_known} {far_right_shape} {coming}", f"x{is_known} {min(len(left), 4)}"]
             if far_right == "$":
                 features += [f"y{far_left_shape} {shape} {coming}", f"z{left}|{right} {coming}"]
             pairs = [f"B{left_shape}", f"C{far_left_shape} {shape}", f"D{kind}{left}"] if at > 3 else []

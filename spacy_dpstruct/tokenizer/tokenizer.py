@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,11 +14,11 @@ from spacy.training import Example
 from spacy.util import get_lang_class, registry, resolve_dot_names
 from spacy.vocab import Vocab
 
-from ..multiwords import mark_multiwords, share_characters
+from ..multiwords import mark_multiwords
 from .learning import learn_model
 from .model import Model
 
-_REMEMBERED = 2**15  # stretches whose cuts are kept, and tokens whose readings are
+_REMEMBERED = 2**15  # stretches whose cuts are kept, and tokens whose divisions are
 _LONGEST_REMEMBERED = 40
 _UNTRAINED = b"untrained"  # an empty file is a damaged one
 
@@ -38,7 +38,7 @@ def _has_sign(word: str) -> bool:
     return word.endswith(".") or not word[0].isalpha()
 
 
-def _with_multiwords(doc: Doc, multiwords: list[tuple[int, list[str]]]) -> Doc:
+def _with_multiwords(doc: Doc, multiwords: list[tuple[int, Sequence[str]]]) -> Doc:
     """Mark each multiword token by its first Token and its forms. No sentence may start inside one."""
     if multiwords:
         mark_multiwords(doc, multiwords)
@@ -66,7 +66,7 @@ class LearntTokenizer:
         self.model = model
         if model is not None:
             self._cuts = functools.lru_cache(_REMEMBERED)(model.cuts)
-            self._reading = functools.lru_cache(_REMEMBERED)(model.reading)
+            self._division = functools.lru_cache(_REMEMBERED)(model.division)
 
     @functools.cached_property
     def _by_rules(self) -> Callable[[str], Doc]:
@@ -77,24 +77,18 @@ class LearntTokenizer:
             return self._by_rules(text)
         spans = list(self._token_spans(model, text))
         tokens = [text[start:end] for start, end in spans]
-        words: list[str] = []
-        spaces: list[bool] = []
-        multiwords: list[tuple[int, list[str]]] = []
-        starts = [*(start for start, _ in spans), len(text)]
-        if starts[0]:
-            words.append(text[: starts[0]])
-            spaces.append(False)
-        for at, token in enumerate(tokens):
-            reading, is_ambiguous = (self._reading if len(token) <= _LONGEST_REMEMBERED else model.reading)(
-                token
-            )
-            gap = text[spans[at][1] : starts[at + 1]]
-            if reading is not None and (not is_ambiguous or model.divides(tokens, at)):
-                forms = reading.forms(token)
-                if len(forms) == len(token) + 1 and gap:
-                    token, gap = token + gap[0], gap[1:]
-                if shares := share_characters(token, forms):
-                    multiwords += [(len(words), forms)] * reading.is_multiword
+        starts = [start for start, _ in spans] + [len(text)]
+        gaps = [text[end:start] for (_, end), start in zip(spans, starts[1:], strict=True)]
+        words, spaces = ([text[: starts[0]]], [False]) if starts[0] else ([], [])
+        multiwords: list[tuple[int, Sequence[str]]] = []
+        for at, (token, gap) in enumerate(zip(tokens, gaps, strict=True)):
+            division = self._division(token) if len(token) <= _LONGEST_REMEMBERED else model.division(token)
+            if division is not None and (not division.is_ambiguous or model.divides(tokens, at)):
+                shares = division.shares
+                if len(division.forms) == len(token) + 1 and gap:
+                    shares, gap = [*token, gap[0]], gap[1:]
+                if shares:
+                    multiwords += [(len(words), division.forms)] * division.is_multiword
                     words += shares[:-1]
                     spaces += [False] * (len(shares) - 1)
                     token = shares[-1]
