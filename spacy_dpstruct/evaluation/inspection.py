@@ -23,7 +23,7 @@ def heaviest_weights(pipe: CRFTagger, count: int) -> dict[str, list[Weight]]:
     """Each kind of weight that the tagger has, largest first, whatever the sign."""
     module, names = pipe.shim.module, list(pipe.labels)
     while isinstance(module, AdaptedScorer):  # whose own features are vectors, and not weights of tags
-        module, names = module.base, names[: module.base_labels]
+        module, names = module.base, names[: module.base_labels]  # type: ignore[misc,index]
     module = getattr(module, "tags", module)
     legal = numpy.ones((len(names), len(names)), dtype=bool)
     if pipe.target.spans:
