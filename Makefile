@@ -33,7 +33,7 @@ lint: $(VENV)/.installed-lint
 $(VENV)/.installed: pyproject.toml
 	test -x $(VENV_PYTHON) || $(PYTHON) -m venv $(VENV)
 	$(INSTALL) $(TORCH)
-	$(INSTALL) --editable . --editable pipelines/en_dpstruct_sm
+	$(INSTALL) --editable . --editable pipelines/en_dpstruct_sm --editable pipelines/en_dpstruct_core_sm
 	touch $@
 
 $(VENV)/.installed-%: $(VENV)/.installed

@@ -23,6 +23,7 @@ PAGES = [
     "architecture",
     "benepar",
     "ready-pipeline",
+    "leaving-en-core-web-sm",
     "components",
     "probabilities",
     "constraints",
@@ -40,13 +41,13 @@ MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").
 
 @pytest.fixture
 def stand_in(monkeypatch):
-    """Where en_core_web_sm is not installed, the ready pipeline without its trees takes its place."""
+    """Where en_core_web_sm is not installed, its replacement takes its place."""
     load = spacy.load
 
-    def load_stand_in(name, exclude=(), **options):
+    def load_stand_in(name, **options):
         if name == "en_core_web_sm" and not spacy.util.is_package(name):
-            name, exclude = "en_dpstruct_sm", [*exclude, "cky_parser"]
-        return load(name, exclude=exclude, **options)
+            name, options["exclude"] = "en_dpstruct_core_sm", [*options.get("exclude", ()), "cky_parser"]
+        return load(name, **options)
 
     monkeypatch.setattr(spacy, "load", load_stand_in)
 

@@ -5,6 +5,7 @@ projection can then be added to that feature's row, and the finished pipeline ne
 """
 
 import argparse
+import math
 from pathlib import Path
 
 import numpy
@@ -17,20 +18,22 @@ from spacy.vectors import Vectors
 from spacy_dpstruct.models.features.spelling import spelling
 from spacy_dpstruct.models.shim import shim_of
 
-WORDS = 100_000
+WORDS = 120_000
 LENGTH = 6.0
 
 
 def lower_case_vectors(source: Language) -> Language:
-    """The most frequent words, each with the vector of its most frequent spelling."""
+    """Return the most frequent words. Each has a mean of its spellings' vectors, by their frequency."""
     table, rows = source.vocab.vectors, {}
     # The vectors' own order says nothing of frequency.
     frequencies = load_lookups("en", ["lexeme_prob"]).get_table("lexeme_prob")
+    data = numpy.zeros((WORDS, table.shape[1]), dtype=numpy.float32)
     for key, row in sorted(table.key2row.items(), key=lambda item: -frequencies.get(item[0], -99.0)):
         word = source.vocab.strings[key].lower()
-        if spelling(word)[0][1:] == word and len(rows) < WORDS:  # no digits, and not cut short
-            rows.setdefault(word, row)
-    data = table.data[list(rows.values())]
+        is_whole = spelling(word)[0][1:] == word  # it has no digits, and is not cut short
+        if is_whole and "@" not in word[1:] and (word in rows or len(rows) < WORDS):
+            weight = math.exp(frequencies.get(key, -25.0) / 2) / (numpy.linalg.norm(table.data[row]) + 1e-9)
+            data[rows.setdefault(word, len(rows))] += 1e6 * weight * table.data[row]
     data /= numpy.linalg.norm(data, axis=1, keepdims=True) + 1e-9
     data -= data.mean(0)
     nlp = spacy.blank("en")
