@@ -18,6 +18,7 @@ _ENDINGS = {
     "adj": "er: er:e ier:y est: est:e iest:y",
     "adv": "",
 }
+_REGULAR = {"noun": ("s", "men"), "verb": ("s", "ed", "ing"), "adj": ("er", "est"), "adv": ()}
 _BASE_TAGS = {"NN": "noun", "VB": "verb", "JJ": "adj", "RB": "adv"}
 _DOUBLED = re.compile(r"(.*([b-df-hj-np-tv-z]))\2(?:ed|ing|er|est)")
 # Such a stem doubles its last letter, so "hoping" is not from "hop".
@@ -85,7 +86,9 @@ def treebank_tables(
         is_contraction = "'" in word
         if is_plausible and (count >= _FEWEST or is_contraction) and not re.search(r"[@/\d]", word + lemma):
             lemmas[pos][word] = lemmas[pos][word.replace("'", "’")] = lemma
-    rules = {pos: _suffix_rules(words) if pos in _ENDINGS else [["", ""]] for pos, words in lemmas.items()}
+    rules = {
+        pos: _suffix_rules(words, pos) if pos in _ENDINGS else [["", ""]] for pos, words in lemmas.items()
+    }
     rules["noun"].insert(0, ["0s", "0s"])  # a decade is no plural of its first year
     rules["propn"] = []  # a name keeps its capitals
     exceptions = {
@@ -140,10 +143,12 @@ def mend_stock_tables(lexicon: Lexicon, lemmatizer: Lemmatizer, tagged: Counter[
     lemmatizer.cache.clear()
 
 
-def _suffix_rules(lemmas: dict[str, str]) -> list[list[str]]:
+def _suffix_rules(lemmas: dict[str, str], pos: str) -> list[list[str]]:
     """Return old and new endings, longest first. A longer one is kept where its words go another way."""
     endings: dict[str, Counter[str]] = defaultdict(Counter)
     for word, lemma in lemmas.items():
+        if lemma != word and not word.endswith(_REGULAR[pos]):
+            continue  # or "thought" would make "ink" of "ought"
         stem = max(size for size in range(len(word) + 1) if lemma.startswith(word[:size]))
         for cut in range(max(1, len(word) - _LONGEST_SUFFIX), len(word)):
             endings[word[cut:]][lemma[cut:] if cut <= stem else "?"] += 1

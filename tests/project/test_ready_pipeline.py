@@ -106,14 +106,12 @@ def test_the_core_pipeline_has_spacys_components_tokens_and_labels():
     ("enabled", "layers"),
     [
         (["ner"], {"ENT_IOB"}),
-        (["senter"], {"SENT_START"}),
         (["tok2vec", "parser"], {"DEP", "SENT_START"}),
         (["tok2vec", "tagger", "attribute_ruler", "lemmatizer"], {"TAG", "POS", "LEMMA"}),
     ],
 )
 def test_the_core_pipelines_components_run_in_spacys_selections(enabled, layers):
-    # As with en_core_web_sm, spaCy must be told to forget that the senter is disabled.
-    nlp = spacy.load(CORE, enable=enabled, **{"disable": []} if "senter" in enabled else {})
+    nlp = spacy.load(CORE, enable=enabled)
     doc, whole = nlp(NEWS), loaded(CORE)(NEWS)
     assert {
         layer
@@ -123,13 +121,19 @@ def test_the_core_pipelines_components_run_in_spacys_selections(enabled, layers)
     assert all((doc.to_array(layer) == whole.to_array(layer)).all() for layer in layers)
 
 
+def test_the_core_pipelines_senter_takes_the_place_of_its_parser():
+    nlp = spacy.load(CORE, exclude=["parser"])
+    nlp.enable_pipe("senter")
+    assert [sentence.text for sentence in nlp(NEWS).sents] == [each.text for each in loaded(CORE)(NEWS).sents]
+
+
 @pytest.mark.parametrize("without", [[], ["morphologizer"]])
 def test_lemmas_are_words(ready, without):
-    text = "Senators studied the news, fled the physics class and hoped that geese had swum. We’d waded."
+    text = "Senators studied the news, fled the series and hoped that geese had swum. We’d waded."
     with ready.select_pipes(disable=[name for name in without if name in ready.pipe_names]):
         lemmas = {token.text: token.lemma_ for token in ready(text)}
-    words = "Senators studied news fled physics hoped geese swum ’d waded".split()
-    assert [lemmas[word] for word in words[:-2]] == "senator study news flee physics hope goose swim".split()
+    words = "Senators studied news fled series hoped geese swum ’d waded".split()
+    assert [lemmas[word] for word in words[:-2]] == "senator study news flee series hope goose swim".split()
     assert lemmas["’d"] in ("would", "have") and lemmas["waded"] == "wade"
 
 
