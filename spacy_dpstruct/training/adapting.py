@@ -27,7 +27,7 @@ from .corpus import as_input, cut, unannotated
 from .rewriting import with_layers
 
 LEARNT = "adapted_on"  # in the component's `cfg`: checksums of the sentences that it was adapted on
-_RATE, _DROPOUT, _BATCH_WORDS = 0.004, 0.4, 300
+_RATE, _DROPOUT, _BATCH_WORDS = 0.004, 0.6, 300
 _MOST_HELD_OUT = 500
 # A type takes an old one's entities if the old model is this sure of that for this share of its mentions.
 _SURE, _SHARE = 0.8, 0.3

@@ -19,7 +19,7 @@ from ..shim import shim_of
 from ..structured import PartScorer, scorer_layer
 from .tag_scorer import Transitions
 
-_WIDTH, _MAX_ROWS, _RATE_SCALE = 32, 100_000, 60.0  # of the table of spelling features
+_WIDTH, _MAX_ROWS, _RATE_SCALE = 32, 100_000, 20.0  # of the table of spelling features
 
 
 @registry.architectures("spacy_dpstruct.AdaptedScorer.v1")
