@@ -39,7 +39,7 @@ def test_a_bad_template_is_named(template):
 
 
 def test_a_missing_annotation_is_not_silent():
-    with pytest.warns(UserWarning, match="reads the feature 'tag', which these Docs lack"):
+    with pytest.raises(ValueError, match="reads the feature 'tag', which these Docs lack"):
         features(Doc(VOCAB, ["owls"]), "tag")
 
 

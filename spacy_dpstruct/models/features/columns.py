@@ -2,7 +2,6 @@
 
 import functools
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -90,11 +89,10 @@ class Columns:
         else:
             types, tokens = word_types(self.docs, name.upper())
             values = numpy.array(types, dtype=object)[tokens]
-        if not any(values):
-            warnings.warn(
+        if not any(values) and any(not token.is_space for doc in self.docs for token in doc):
+            raise ValueError(
                 f"A model reads the feature {name!r}, which these Docs lack. Run the component that sets it "
-                "first (in training, list it in annotating_components), or list it in the reader's `given`.",
-                stacklevel=2,
+                "first (in training, list it in annotating_components), or list it in the reader's `given`."
             )
         return values
 
