@@ -12,6 +12,7 @@ from spacy.pipeline import TrainablePipe
 from thinc.api import Model
 
 from ..tasks.settings import Settings
+from .factory_docs import docstring
 
 _TYPES = {"nlp": Language, "name": str, "model": Model, "scorer": Callable | None, **Settings.__annotations__}
 _TYPES |= {"target": str, "spans_key": str | None, "word_labels": str | None}
@@ -54,6 +55,7 @@ def _factory(
 
         return build(factory, **arguments)
 
+    make.__doc__ = docstring(factory, config)
     # spaCy checks a config's keys and types against the factory's signature.
     make.__annotations__ = types = {key: _TYPES[key] for key in ("nlp", "name", *config)}
     make.__signature__ = inspect.Signature(  # type: ignore[attr-defined]

@@ -28,6 +28,29 @@ _SAME_CATEGORY = {"PRT": "ADVP"}
 
 @registry.scorers("spacy_dpstruct.scorer.v1")
 def make_scorer() -> Callable[..., Scores]:
+    """Score a component's predictions by the usual standard of its task.
+
+    - `tag_acc`, `pos_acc`, `morph_acc` and `sents_f` follow CoNLL 2018. Each is an F1 over words or
+      sentences, which is accuracy when the tokens are gold.
+    - `dep_uas` and `dep_las` follow CoNLL 2018: punctuation counts, and subtypes do not. spaCy's own scorer
+      skips punctuation.
+    - `dep_crossing_r` is the recall of the gold arcs that pass over a word which does not descend from their
+      head.
+    - `words_f` counts the words with both edges right.
+    - `roles_f` follows CoNLL-2005.
+    - `ents_f` and `spans_KEY_f` follow conlleval: both edges and the label must be right.
+    - `constituents_f`, or `KEY_f` for another span group, follows EVALB with Collins's parameters: gold
+      punctuation is deleted, and `PRT` counts as `ADVP`.
+
+    Each F1 has `_p` and `_r` beside it, and `_per_type` holds the scores by label. Predictions over unknown
+    gold do not count.
+
+    Examples:
+        ```ini
+        [components.parser.scorer]
+        @scorers = "spacy_dpstruct.scorer.v1"
+        ```
+    """
     return score
 
 

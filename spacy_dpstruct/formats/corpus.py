@@ -34,10 +34,29 @@ def read_corpus(
     summary: Summary | None = None,
     **given: Any,
 ) -> Iterator[Doc]:
-    """Yield the Docs of a corpus file or folder. The options are those of `spacy dpstruct convert`.
+    r"""Read a corpus as `spacy dpstruct convert` does.
 
-    `nlp` gives the vocabulary, and the tokenizer for JSONL and brat. A broken file raises CorpusError.
-    Warnings come after the last Doc. `summary` is filled with what was read.
+    Args:
+        path: The corpus: a file, or a folder of files.
+        format: `conllu`, `columns`, `jsonl`, `brat`, `webanno`, `brackets`, `propbank` or `words`.
+        nlp: The pipeline that gives the vocabulary, and the tokenizer for JSONL and brat.
+        encoding: The files' encoding. The default is UTF-8, with or without a byte-order mark.
+        summary: An object that collects the counts which `convert` prints.
+        **given: Other options of `convert`, spelled with underscores, such as `sentences_per_doc=1`.
+
+    Returns:
+        The Docs, one at a time. Any warnings come after the last Doc.
+
+    Raises:
+        CorpusError: A file is broken.
+
+    Examples:
+        >>> import pathlib, spacy
+        >>> from spacy_dpstruct.formats import read_corpus
+        >>> _ = pathlib.Path("train.txt").write_text("Ada B-PER\nleft O\nLisbon B-LOC\n")
+        >>> (doc,) = read_corpus("train.txt", "columns", spacy.blank("en"))
+        >>> [(entity.text, entity.label_) for entity in doc.ents]
+        [('Ada', 'PER'), ('Lisbon', 'LOC')]
     """
     options = Options(**given)
     check_format(format, options, {name: row.read_options for name, row in FORMATS.items()})
@@ -65,7 +84,24 @@ def read_corpus(
 
 
 def format_corpus(docs: Iterable[Doc], format: str, **given: Any) -> str:
-    """Return the Docs as the text of a corpus file. The options are those of `spacy dpstruct export`."""
+    r"""Write Docs in a corpus format, as `spacy dpstruct export` does.
+
+    Args:
+        docs: The Docs to write.
+        format: `conllu`, `columns`, `brackets`, `words`, `jsonl`, `prodigy`, `doccano` or `label-studio`.
+        **given: Other options of `export`, spelled with underscores, such as `spans_key="sc"`.
+
+    Returns:
+        The text of the file.
+
+    Examples:
+        >>> import spacy
+        >>> from spacy_dpstruct.formats import format_corpus
+        >>> doc = spacy.blank("en")("Ada left")
+        >>> doc.ents = [doc.char_span(0, 3, "PER")]
+        >>> format_corpus([doc], "columns").splitlines()
+        ['Ada\tB-PER', 'left\tO', '']
+    """
     options = Options(**given)
     check_format(format, options, {name: FORMATS[name].write_options for name in WRITERS})
     return WRITERS[format](docs, options)

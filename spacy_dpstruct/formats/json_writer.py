@@ -22,12 +22,25 @@ _CONFIDENCES_KEY = "dpstruct_parts_v1"  # in `doc.user_data`, once one of our co
 
 
 def to_record(doc: Doc, layout: str, *, spans_key: str | None = None, score: float | None = None) -> Json:
-    """The Doc's text, own fields and spans as one record of a tool's layout, ready for `json.dumps`.
+    """Write a Doc's text, spans and own fields as one record for an annotation tool.
 
-    layout: jsonl, prodigy, doccano or label-studio.
-    spans_key: the span group to write, in place of `doc.ents`.
-    score: a figure for the whole text, which goes where the tool can show it or sort by it. Label
-        Studio takes it as a confidence from 0 to 1, and serves the lowest first.
+    Args:
+        doc: The Doc to write.
+        layout: `jsonl`, `prodigy`, `doccano` or `label-studio`.
+        spans_key: The span group to write in the place of `doc.ents`.
+        score: A figure for the whole text, which goes where the tool can show it or sort by it. Label Studio
+            takes it as a confidence from 0 to 1, and serves the lowest first.
+
+    Returns:
+        A dict that is ready for `json.dumps`.
+
+    Examples:
+        >>> import spacy
+        >>> from spacy_dpstruct.formats import to_record
+        >>> doc = spacy.blank("en")("Ada left")
+        >>> doc.ents = [doc.char_span(0, 3, "PER")]
+        >>> to_record(doc, "jsonl")
+        {'text': 'Ada left', 'spans': [{'start': 0, 'end': 3, 'label': 'PER', 'text': 'Ada'}]}
     """
     if layout not in LAYOUTS:
         raise ValueError(f"--format must be one of {', '.join(LAYOUTS)}, not {layout!r}")

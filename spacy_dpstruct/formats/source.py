@@ -13,7 +13,23 @@ from .options import Options
 
 
 class CorpusError(ValueError):
-    """A corpus cannot be read. The message gives the file, the line where there is one, and the cause."""
+    """A corpus cannot be read. The message gives the file, the line where there is one, and the cause.
+
+    Attributes:
+        path: The file or folder.
+        line: The number of the line, from 1, or None if no single line is at fault.
+        cause: What is wrong.
+
+    Examples:
+        >>> import pathlib, spacy
+        >>> from spacy_dpstruct.formats import CorpusError, read_corpus
+        >>> _ = pathlib.Path("broken.ptb").write_text("(S (NP (NNS Owls)")
+        >>> try:
+        ...     docs = list(read_corpus("broken.ptb", "brackets", spacy.blank("en")))
+        ... except CorpusError as error:
+        ...     print(error.path, error.line)
+        broken.ptb 1
+    """
 
     def __init__(self, path: Path, line: int | None, cause: str) -> None:
         super().__init__(path, line, cause)

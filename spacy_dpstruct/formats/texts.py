@@ -38,10 +38,27 @@ def read_texts(path: Path, encoding: str, text_key: str) -> Iterator[Text]:
 def stream_docs(
     path: str | Path, nlp: Language, *, encoding: str = "utf-8-sig", text_key: str = "text"
 ) -> Iterator[Doc]:
-    """A tokenized Doc without annotation for each line of a text file or record of a JSON file.
+    """Tokenize each line of a text file, or each record of a JSON file, without holding the whole file.
 
-    `path` may be a folder of them. One line is held at a time, and a JSON array whole.
-    `to_record` writes a record's other fields back.
+    One line is in memory at a time, but a JSON array is read whole. A Doc's `user_data["dpstruct_origin"]`
+    holds its `file`, its `line` and the record's other `fields`, which `to_record` writes back.
+
+    Args:
+        path: A file, or a folder of `.txt`, `.jsonl`, `.ndjson` and `.json` files.
+        nlp: The pipeline whose tokenizer is used. Its components do not run.
+        encoding: The files' encoding. The default is UTF-8, with or without a byte-order mark.
+        text_key: The field of a record that holds its text.
+
+    Yields:
+        A Doc without annotation for each text.
+
+    Examples:
+        >>> import pathlib, spacy
+        >>> from spacy_dpstruct.formats import stream_docs
+        >>> _ = pathlib.Path("texts.jsonl").write_text('{"text": "Owls hunt.", "id": 7}')
+        >>> (doc,) = stream_docs("texts.jsonl", spacy.blank("en"))
+        >>> doc.text, doc.user_data["dpstruct_origin"]
+        ('Owls hunt.', {'file': 'texts.jsonl', 'line': 1, 'fields': {'id': 7}})
     """
     for text, origin in read_texts(Path(path), encoding, text_key):
         doc = nlp.make_doc(text)

@@ -22,11 +22,35 @@ def build_structured_model(
     rate_scale: float = 1.0,
     sentence_scorer: Model | None = None,
 ) -> Model[list[Doc], Floats2d]:
-    """Build a component's model, whose forward pass gives the vectors of all tokens in one array.
+    """Build a component's model from an encoder and a scorer.
 
-    Scores are not its output, because those of a whole batch need not fit in memory at once.
-    rate_scale: the scorers' learning rate, as a multiple of the optimiser's.
-    sentence_scorer: a scorer of tags, with which a dependency parser finds its own sentences.
+    The forward pass gives the vectors of all tokens in one array. The component then calls the scorer a batch
+    at a time, because the scores of many Docs need not fit in memory at once.
+
+    The weights of this package's layers are saved as safetensors with a checksum: loading runs no code, and a
+    damaged file is refused. A saved model holds the words of its training data, and any gazetteer or lexicon,
+    whose files are read only when training starts. `spacy dpstruct compact` makes it smaller.
+
+    Args:
+        tok2vec: The encoder: a `WordEncoder`, a transformer, any `tok2vec` of spaCy's, or a listener such as
+            `spacy.Tok2VecListener.v1`. A listener runs its encoder on a Doc that lacks the encoder's vectors.
+        scorer: The layer that scores the component's tags, segments, arcs or brackets.
+        rate_scale: The learning rate of both scorers, as a multiple of the optimiser's.
+        sentence_scorer: A scorer of tags, such as a `TagScorer` with `order = 0`, with which a dependency
+            parser finds its own sentences.
+
+    Examples:
+        ```ini
+        [components.tagger.model]
+        @architectures = "spacy_dpstruct.StructuredModel.v1"
+
+        [components.tagger.model.tok2vec]
+        @architectures = "spacy.Tok2VecListener.v1"
+        width = 256
+
+        [components.tagger.model.scorer]
+        @architectures = "spacy_dpstruct.TagScorer.v1"
+        ```
     """
     layers = {"tok2vec": tok2vec, "scorer": scorer}
     if sentence_scorer is not None:

@@ -32,6 +32,21 @@ _REMEMBERED = 2**15  # kinds of token, before the ruler starts again
 def make_cached_attribute_ruler(
     nlp: Language, name: str, validate: bool, scorer: Callable | None
 ) -> "CachedAttributeRuler":
+    """Make a faster `attribute_ruler`, which matches the one-token rules once for each kind of token.
+
+    It is a subclass of spaCy's, with the same files and results. To use it in a saved pipeline, change the
+    `factory` in that pipeline's `config.cfg`.
+
+    Args:
+        validate: Check each pattern when it is added, as in spaCy.
+        scorer: The function that scores the attributes, as in spaCy.
+
+    Examples:
+        ```ini
+        [components.attribute_ruler]
+        factory = "cached_attribute_ruler"
+        ```
+    """
     return CachedAttributeRuler(nlp.vocab, name, validate=validate, scorer=scorer)
 
 

@@ -34,6 +34,25 @@ def make_form_lemmatizer(
     overwrite: bool,
     scorer: Callable | None,
 ) -> "FormLemmatizer":
+    """Make spaCy's `trainable_lemmatizer` for a pipeline that has multiword tokens.
+
+    It edits the words' forms, and not their characters: "de" and "le", where spaCy's would edit the "d" and
+    "u" of French "du".
+
+    Args:
+        model: The model that chooses an edit tree for each word, as in spaCy.
+        min_tree_freq: How often an edit tree must occur in the training data to be used.
+        top_k: How many of the likeliest edit trees are tried on a word.
+        overwrite: Replace the lemmas that a Doc already has.
+        scorer: The function that scores the lemmas, as in spaCy.
+
+    Examples:
+        ```ini
+        [components.lemmatizer]
+        factory = "form_lemmatizer"
+        min_tree_freq = 2
+        ```
+    """
     options: Any = {"min_tree_freq": min_tree_freq, "top_k": top_k, "overwrite": overwrite, "scorer": scorer}
     return FormLemmatizer(nlp.vocab, model, name, **options)
 

@@ -22,6 +22,24 @@ _LONGEST = 40  # characters in a word that is remembered
 def make_cached_lemmatizer(
     nlp: Language, name: str, mode: str, overwrite: bool, scorer: Callable | None
 ) -> "CachedLemmatizer":
+    """Make a faster English `lemmatizer`, whose cache holds at most 32,768 words.
+
+    It is a subclass of spaCy's, with the same files and results. The cache of spaCy's own grows for ever,
+    even inside `nlp.memory_zone()`. To use this one in a saved pipeline, change the `factory` in that
+    pipeline's `config.cfg`, and delete the lemmatizer's line `model = null`.
+
+    Args:
+        mode: `"rule"` or `"lookup"`, as in spaCy.
+        overwrite: Replace the lemmas that a Doc already has.
+        scorer: The function that scores the lemmas, as in spaCy.
+
+    Examples:
+        ```ini
+        [components.lemmatizer]
+        factory = "cached_lemmatizer"
+        mode = "rule"
+        ```
+    """
     if nlp.lang != "en":
         raise ValueError(f"cached_lemmatizer has the rules of English. For {nlp.lang!r}, use lemmatizer.")
     return CachedLemmatizer(nlp.vocab, None, name, mode=mode, overwrite=overwrite, scorer=scorer)

@@ -30,9 +30,17 @@ Chunker = Callable[[Doc | Span], Iterator[tuple[int, int, int]]]
 
 @registry.callbacks("spacy_dpstruct.ud_noun_chunks.v1")
 def make_callback() -> Callable[[Language], Language]:
-    """Return a callback for `[nlp.after_creation]` that gives the chunks to all Docs of the vocabulary.
+    """Give all of a pipeline's Docs the noun chunks that suit a parse by Universal Dependencies.
 
-    That includes the Docs which the parser never sees, such as those read from a `DocBin`.
+    spaCy's rules for English and German look for other labels, and so find few chunks in such a parse. The
+    parsers set the right rules on the Docs that they parse. This callback also covers the Docs that a parser
+    never sees, such as those read from a `DocBin`. It changes nothing for other languages.
+
+    Examples:
+        ```ini
+        [nlp.after_creation]
+        @callbacks = "spacy_dpstruct.ud_noun_chunks.v1"
+        ```
     """
     return _install
 

@@ -25,7 +25,21 @@ _UNTRAINED = b"untrained"  # an empty file is a damaged one
 
 @registry.tokenizers("spacy_dpstruct.Tokenizer.v1")
 def make_tokenizer() -> Callable[[Language], "LearntTokenizer"]:
-    """Return the function that makes the tokenizer, for `[nlp.tokenizer]`."""
+    """Make a tokenizer that learns a treebank's tokens and multiword tokens when training starts.
+
+    Rules propose each place where a token might end, and a chain CRF chooses among them. A table then divides
+    multiword tokens into words, and rules by ending divide those that the treebank lacks. `doc.text` is
+    always the input, and a word whose form is not its characters has that form in `token.norm_`.
+
+    The tokenizer is saved with the pipeline, and further training keeps it. Until it is trained, or if the
+    corpus does not record its spaces, it follows spaCy's rules for the language.
+
+    Examples:
+        ```ini
+        [nlp.tokenizer]
+        @tokenizers = "spacy_dpstruct.Tokenizer.v1"
+        ```
+    """
     return _create
 
 

@@ -39,17 +39,40 @@ def make_reader(
     shuffle: bool = False,
     labels: list[str] | None = None,
 ) -> Callable[[Language], Iterator[Example]]:
-    """Read a `.spacy` file, or all those in a folder.
+    """Read training examples from `.spacy` files.
 
-    gold_words: keep the corpus's tokens rather than run the tokenizer on its text.
-    max_sentences: cut Docs into runs of 1 to this many sentences; 0 keeps them whole.
-    line_breaks: the share of Docs that get line breaks, between their sentences or to wrap their lines.
-    limit: read only the first so many Docs; 0 reads all.
-    given: annotations of the corpus that the pipeline gets as input, such as tag or spans:chunks.
-    layers: the only annotations to learn from; by default all.
-    restyle: the share of Docs that are put in lower case or capitals, or get the other quotation marks.
-    shuffle: on each pass, read the files and each file's Docs in a new order, and draw everything anew.
-    labels: the only entity types that the corpus labels, so that it says nothing of others; by default all.
+    Unlike the `gold_preproc` and `max_length` of spaCy's reader, this one keeps span groups when it cuts a
+    Doc.
+
+    Args:
+        path: A `.spacy` file, or a folder of them.
+        gold_words: Train on the corpus's tokens. Turn it off if yours will differ much. The tokenizer then
+            runs, and gold that does not fit its tokens is unknown.
+        max_sentences: Cut Docs into runs of 1 to this many sentences; 0 keeps them whole. Set it if Docs are
+            longer than a batch.
+        line_breaks: The share of Docs that get line breaks between sentences, or wrapped lines. Raise it if
+            your text has them and the corpus does not.
+        limit: Read only the first so many Docs, as for a quick dev score; 0 reads all.
+        given: The corpus's annotations that the pipeline gets as input: `tag`, `pos`, `morph`, `lemma`,
+            `ents` or `spans:KEY`.
+        layers: The only annotations to learn from: any that `given` takes, `sents`, `heads` or `roles`. By
+            default all are learnt. Set it for a teacher that you trust in some layers only.
+        restyle: The share of Docs that are put in lower case or capitals, or get the other kind of quotation
+            marks. Raise it for chat and headlines.
+        shuffle: On each pass, read the files and their Docs in a new order, and draw the cuts and restyling
+            anew. Set it with `max_epochs = -1`, where spaCy does not shuffle.
+        labels: The only entity types that the corpus labels, so that it says nothing about other types. By
+            default it labels all. Set it, for the training and the dev corpus, if the component has other
+            types.
+
+    Examples:
+        ```ini
+        [corpora.train]
+        @readers = "spacy_dpstruct.Corpus.v1"
+        path = "corpus/train.spacy"
+        max_sentences = 4
+        line_breaks = 0.3
+        ```
     """
     if path is None:
         raise ValueError("The corpus has no path. Give --paths.train and --paths.dev.")

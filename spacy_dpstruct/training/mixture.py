@@ -18,9 +18,25 @@ Reader = Callable[[Language], Iterable[Example]]
 
 @registry.readers("spacy_dpstruct.Mixture.v1")
 def make_mixture(corpora: dict[str, Any], shares: dict[str, float]) -> Reader:
-    """corpora: readers by name. shares: each one's share of the words; they need not add up to 1.
+    """Read several corpora in stated shares, such as gold and a teacher's annotations.
 
-    An epoch ends when every corpus has been read. One that ends earlier starts again.
+    An epoch ends when every corpus has been read, and a corpus that ends earlier starts again. Set
+    `training.max_epochs = -1` to stream the examples; otherwise spaCy holds the whole mixture in memory.
+
+    Args:
+        corpora: The readers, by any names.
+        shares: Each corpus's share of the words, by the same names. The shares need not add up to 1.
+
+    Examples:
+        ```ini
+        [corpora.train]
+        @readers = "spacy_dpstruct.Mixture.v1"
+        shares = {"gold": 0.25, "taught": 0.75}
+
+        [corpora.train.corpora]
+        gold = {"@readers": "spacy_dpstruct.Corpus.v1", "path": "train.spacy", "shuffle": true}
+        taught = {"@readers": "spacy_dpstruct.Corpus.v1", "path": "taught", "shuffle": true}
+        ```
     """
     if set(corpora) != set(shares):
         raise ValueError(f"`shares` must name just the corpora, which are {', '.join(corpora)}.")

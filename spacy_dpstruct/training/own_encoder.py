@@ -9,7 +9,20 @@ from spacy.util import load_model_from_config, registry
 
 @registry.callbacks("spacy_dpstruct.own_encoder.v1")
 def make_callback(component: str) -> Callable[[Language], Language]:
-    """For `[training.before_to_disk]`. Training goes on with the shared encoder."""
+    """Save one component with its own copy of a shared encoder, so that it can be sourced as it is.
+
+    Training goes on with the shared encoder. The saved pipeline runs the encoder twice.
+
+    Args:
+        component: The name of the component that listens to the encoder.
+
+    Examples:
+        ```ini
+        [training.before_to_disk]
+        @callbacks = "spacy_dpstruct.own_encoder.v1"
+        component = "cky_parser"
+        ```
+    """
     return functools.partial(_with_own_encoder, component)
 
 

@@ -13,12 +13,27 @@ STEP_KEY = "dpstruct_step"  # in a pipeline's meta
 
 @registry.schedules("spacy_dpstruct.linear_decay.v1")
 def linear_decay(rate: float, steps: int | str, warmup: float = 0.0, start: int = 0) -> Iterable[float]:
-    """From `rate` to zero over `steps`, or a steady quarter of `rate` where training has no known end.
+    """Lower the learning rate in a straight line from `rate` to zero.
 
-    That is when `steps` is 0, spaCy's "no limit", and when it is still the text "${training.max_steps}":
-    `nlp.resume_training` builds the optimiser without filling in the config's variables.
-    warmup: the share of the steps over which the rate first rises from zero.
-    start: the steps that earlier runs made. This run has the last `steps` of a schedule of `start + steps`.
+    Where training has no known end, the rate stays at a quarter of `rate`. That is so when `steps` is 0,
+    which is spaCy's "no limit". It is also so after `nlp.resume_training()`, which leaves the text
+    `${training.max_steps}` in the place of a number.
+
+    Args:
+        rate: The peak of the learning rate.
+        steps: The number of steps in this run. The shipped configs set it to `training.max_steps`.
+        warmup: The share of the steps over which the rate first rises from zero.
+        start: The steps that earlier runs made. This run has the last `steps` of a schedule of
+            `start + steps`.
+
+    Examples:
+        ```ini
+        [training.optimizer.learn_rate]
+        @schedules = "spacy_dpstruct.linear_decay.v1"
+        rate = 0.002
+        steps = 6000
+        warmup = 0.05
+        ```
     """
     for step in itertools.count(start):
         if isinstance(steps, int) and steps:
@@ -30,7 +45,17 @@ def linear_decay(rate: float, steps: int | str, warmup: float = 0.0, start: int 
 
 @registry.callbacks("spacy_dpstruct.record_step.v1")
 def make_step_recorder() -> Callable[[Language, dict[str, Any]], None]:
-    """For `[training.before_update]`: each checkpoint's meta says at which step it was saved."""
+    """Record in each checkpoint's meta the step at which it was saved.
+
+    `spacy dpstruct config` reads that step to continue an interrupted run, and puts this callback in the
+    configs that it writes.
+
+    Examples:
+        ```ini
+        [training.before_update]
+        @callbacks = "spacy_dpstruct.record_step.v1"
+        ```
+    """
     return _record_step
 
 

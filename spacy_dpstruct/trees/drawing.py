@@ -33,10 +33,26 @@ class Drawing:
 
 
 def draw(span: Span | Doc, *, confidence: bool = False, fade: bool = False, key: str = TREE_KEY) -> Drawing:
-    """Draw a sentence, a constituent or a one-sentence Doc.
+    """Draw a tree of up to 100 levels as SVG. This needs the extra `trees`.
 
-    confidence: write each bracket's score under its label.
-    fade: make the labels of doubtful brackets paler, and show their scores on hover.
+    Args:
+        span: A sentence, a constituent or a Doc of one sentence.
+        confidence: Write each bracket's probability under its label.
+        fade: Make the labels of doubtful brackets paler, and show their probabilities on hover.
+        key: The span group that holds the trees.
+
+    Returns:
+        A drawing, which a notebook shows when it is a cell's result. Its `svg` is the markup, and its
+        `save(path)` writes a file.
+
+    Examples:
+        >>> import nltk, spacy
+        >>> from spacy_dpstruct.trees import draw, from_nltk
+        >>> tree = nltk.Tree.fromstring("(S (NP (NNS Owls)) (VP (VBP hunt)))")
+        >>> drawing = draw(from_nltk(tree, spacy.blank("en").vocab))
+        >>> drawing.svg[:4]
+        '<svg'
+        >>> drawing.save("tree.svg")
     """
     svgling = import_extra("svgling")
     tree, place = read_node(span, key)

@@ -113,10 +113,30 @@ def _apply(getter: Callable[[Span, str], Any], keys: tuple[str, ...], part: Span
 
 
 def register_getters(key: str = TREE_KEY) -> None:
-    """Give spans and tokens benepar's extensions and `head_word`, reading the trees in `doc.spans[key]`.
+    """Give spans and tokens the getters that read constituency trees.
 
-    Extensions belong to the process, not to a pipeline. So after calls with several keys, each Doc is read
-    by the earliest of those keys that it has.
+    Building or loading a `cky_parser` does this too. All but `head_word` have benepar's names and meanings:
+
+    - `_.labels`: the labels over exactly these words, outermost first; `()` for a bare word.
+    - `_.parse_string`: the subtree in brackets.
+    - `_.parent`: the next wider node, or None for a sentence.
+    - `_.children`, on spans only: an iterator over the nodes directly below.
+    - `_.constituents`, on spans only: an iterator over the node and all below it, words included, in
+      preorder.
+    - `_.head_word`, on spans only: the Token that heads the node, by the rules of Collins (1999).
+
+    Args:
+        key: The span group that holds the trees. Getters belong to the process, and not to a pipeline. So
+            after calls with several keys, each Doc is read by the earliest of those keys that it has.
+
+    Examples:
+        >>> import nltk, spacy
+        >>> from spacy_dpstruct.trees import from_nltk, register_getters
+        >>> register_getters()
+        >>> tree = nltk.Tree.fromstring("(S (NP (NNS Owls)) (VP (VBP hunt) (NP (NNS mice))))")
+        >>> doc = from_nltk(tree, spacy.blank("en").vocab)
+        >>> [(child._.labels, child._.head_word) for child in doc[:]._.children]
+        [(('NP',), Owls), (('VP',), hunt)]
     """
     taken = []
     for owner, getters in ((Span, _SPAN_GETTERS), (Token, _TOKEN_GETTERS)):

@@ -14,7 +14,22 @@ if TYPE_CHECKING:
 
 
 def to_nltk(span: Span | Doc, *, key: str = TREE_KEY) -> "Tree":
-    """The tree of a sentence, a constituent or a one-sentence Doc. Its leaves are the words as written."""
+    """Convert a tree to an `nltk.Tree`. This needs the extra `trees`.
+
+    Args:
+        span: A sentence, a constituent or a Doc of one sentence.
+        key: The span group that holds the trees.
+
+    Returns:
+        The tree, whose leaves are the words as they are written.
+
+    Examples:
+        >>> import nltk, spacy
+        >>> from spacy_dpstruct.trees import from_nltk, to_nltk
+        >>> tree = nltk.Tree.fromstring("(S (NP (NNS Owls)) (VP (VBP hunt)))")
+        >>> to_nltk(from_nltk(tree, spacy.blank("en").vocab)).productions()
+        [S -> NP VP, NP -> NNS, NNS -> 'Owls', VP -> VBP, VBP -> 'hunt']
+    """
     tree_class = import_extra("nltk").Tree
     tree, _ = read_node(span, key)
     leaves = [tree_class(tag or UNKNOWN_TAG, [word]) for word, tag in zip(tree.words, tree.tags, strict=True)]
@@ -22,7 +37,26 @@ def to_nltk(span: Span | Doc, *, key: str = TREE_KEY) -> "Tree":
 
 
 def from_nltk(tree: "Tree", vocab: Vocab, *, key: str = TREE_KEY) -> Doc:
-    """A one-sentence Doc with the tree's words, tags and brackets, cleaned as `convert` cleans a treebank."""
+    """Convert an `nltk.Tree` to a Doc.
+
+    The tree is cleaned as `spacy dpstruct convert` cleans a treebank, so it loses function tags and traces.
+
+    Args:
+        tree: The tree of one sentence.
+        vocab: The vocabulary of the new Doc.
+        key: The span group that gets the brackets.
+
+    Returns:
+        A Doc of one sentence, with the tree's words, tags and brackets.
+
+    Examples:
+        >>> import nltk, spacy
+        >>> from spacy_dpstruct.trees import from_nltk
+        >>> tree = nltk.Tree.fromstring("(S (NP-SBJ (NNS Owls)) (VP (VBP hunt)))")
+        >>> doc = from_nltk(tree, spacy.blank("en").vocab)
+        >>> [(span.label_, span.text) for span in doc.spans["constituents"]]
+        [('S', 'Owls hunt'), ('NP', 'Owls'), ('VP', 'hunt')]
+    """
     builder = TreeBuilder()
     pending = [iter([tree])]
     finished = object()

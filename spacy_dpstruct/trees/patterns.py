@@ -14,9 +14,26 @@ from .storage import TREE_KEY, read_subtree, sentences_over
 
 
 def search(part: Doc | Span, pattern: str, *, key: str = TREE_KEY) -> list[Span]:
-    """Return the nodes in a Doc or a span that match a TGrep2 pattern, in preorder, as labelled Spans.
+    """Find the nodes of trees that match a TGrep2 pattern. This needs the extra `trees`.
 
-    The pattern sees the whole sentence, even where the span is only a part of one.
+    Args:
+        part: The Doc or span to search in. The pattern sees the whole sentence, even where the span is only a
+            part of one.
+        pattern: A pattern for `nltk.tgrep`. Each bracket of a unary chain is a node of its own.
+        key: The span group that holds the trees.
+
+    Returns:
+        The nodes that match the pattern's first name, in preorder, as Spans with their label or tag.
+
+    Raises:
+        ValueError: The pattern is not valid.
+
+    Examples:
+        >>> import nltk, spacy
+        >>> from spacy_dpstruct.trees import from_nltk, search
+        >>> tree = nltk.Tree.fromstring("(S (NP (NNS Owls)) (VP (VBP hunt) (NP (NNS mice))))")
+        >>> search(from_nltk(tree, spacy.blank("en").vocab), "NP > VP")
+        [mice]
     """
     matches = _compile(pattern)
     span, found = part[:], []

@@ -18,7 +18,19 @@ _SIZE = "n_spans"
 
 
 class NonConstituentException(ValueError):
-    """The span is not a node of the Doc's tree."""
+    """A tree's getter was called on a span that is no bracket, word or sentence.
+
+    Examples:
+        >>> import nltk, spacy
+        >>> from spacy_dpstruct.trees import NonConstituentException, from_nltk, register_getters
+        >>> register_getters()
+        >>> tree = nltk.Tree.fromstring("(S (NP (NNS Owls)) (VP (VBP hunt) (NP (NNS mice))))")
+        >>> try:
+        ...     from_nltk(tree, spacy.blank("en").vocab)[0:2]._.labels
+        ... except NonConstituentException as error:
+        ...     print(error)
+        'Owls hunt' is not a constituent
+    """
 
 
 def incomplete_key(key: str) -> str:
@@ -27,9 +39,26 @@ def incomplete_key(key: str) -> str:
 
 
 def set_tree(doc: Doc, key: str, spans: Sequence[Span], scores: Iterable[float] | None = None) -> None:
-    """Store complete trees for a Doc, with a labelled span for each bracket and optionally its score.
+    """Store complete trees on a Doc, in the place of those that it has.
 
-    The spans may be in any order, but those of a unary chain must come outermost first.
+    Args:
+        doc: The Doc, which is changed in place.
+        key: The span group that gets the trees. The getters read `"constituents"` by default.
+        spans: A labelled span for each bracket, in any order. Those of a unary chain must come outermost
+            first.
+        scores: A confidence for each span, in the same order.
+
+    Raises:
+        ValueError: Two spans cross, or the number of scores is not the number of spans.
+
+    Examples:
+        >>> import spacy
+        >>> from spacy.tokens import Span
+        >>> from spacy_dpstruct.trees import set_tree
+        >>> doc = spacy.blank("en")("Old owls hunt")
+        >>> set_tree(doc, "constituents", [Span(doc, 0, 2, "NP"), Span(doc, 0, 3, "S")])
+        >>> [span.label_ for span in doc.spans["constituents"]]
+        ['S', 'NP']
     """
     order = sorted(range(len(spans)), key=lambda index: (spans[index].start, -spans[index].end))
     values = None if scores is None else list(scores)

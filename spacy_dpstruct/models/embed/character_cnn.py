@@ -20,6 +20,20 @@ _LONGEST = 40  # of a longer word, only the two ends are read
 
 @registry.architectures("spacy_dpstruct.CharacterCNN.v1")
 def build_character_cnn(width: int = 64, character_width: int = 32, window: int = 3) -> Embed:
+    """Embed each word by a max-pooled convolution over its first and last 20 characters.
+
+    Args:
+        width: The size of a word's vector.
+        character_width: The size of a character's vector.
+        window: The number of characters that a filter reads at once.
+
+    Examples:
+        ```ini
+        [components.tok2vec.model.embed]
+        @architectures = "spacy_dpstruct.CharacterCNN.v1"
+        width = 64
+        ```
+    """
     if min(width, character_width, window) < 1:
         raise ValueError("The width, character_width and window of a CharacterCNN must be at least 1.")
     return embed_layer(

@@ -31,10 +31,28 @@ _cached_spelling = functools.lru_cache(maxsize=2**16)(features.spelling)  # for 
 def build_feature_embed(
     width: int, max_rows: int = 500_000, rate_scale: float = 40.0, rare_dropout: float = 10.0
 ) -> Embed:
-    """Build an embedding of each token's spelling, and of the line breaks before it.
+    """Embed each token as a sum of vectors for its word, shape, prefixes, suffixes and any line break.
 
-    rate_scale: the table's Adagrad rate, as a multiple of the optimiser's learning rate.
-    rare_dropout: times the dropout rate, the corpus count at which a feature is hidden half the time.
+    The line break is the one before the token. Static vectors are added too, if the pipeline has them when it
+    is initialised. Take this version for words whose spaces are unknown, and `v2` for raw text.
+
+    Args:
+        width: The size of a token's vector.
+        max_rows: The most features that get a vector. A feature gets one when training first meets it. Lower
+            this if training on a huge corpus takes too much memory.
+        rate_scale: The rate at which the vectors learn by Adagrad, as a multiple of the optimiser's rate.
+            Raise it if the features learn too slowly, and lower it if they swamp the rest of the model.
+        rare_dropout: How strongly training hides rare features, which teaches the model about unseen words. A
+            feature that occurs `rare_dropout * training.dropout` times in the corpus is hidden half the time,
+            and rarer ones more often. Raise it if errors are mostly on words that training never saw. Lower
+            it if rare names and terms of the training data are missed.
+
+    Examples:
+        ```ini
+        [components.tok2vec.model.embed]
+        @architectures = "spacy_dpstruct.FeatureEmbed.v1"
+        width = 128
+        ```
     """
     options = {"max_rows": max_rows, "rate_scale": rate_scale, "rare_dropout": rare_dropout}
     return embed_layer("feature_embed", FeatureEmbed, width=width, reads_gaps=False, **options)
@@ -44,7 +62,23 @@ def build_feature_embed(
 def build_feature_embed_with_gaps(
     width: int, max_rows: int = 500_000, rate_scale: float = 40.0, rare_dropout: float = 10.0
 ) -> Embed:
-    """Build `FeatureEmbed.v1` for text as people lay it out: it also sees spaces, tabs and lines' widths."""
+    """Embed each token as `FeatureEmbed.v1` does, and also see spaces, tabs and wrapped lines.
+
+    Take this version for raw text, and `v1` for words whose spaces are unknown.
+
+    Args:
+        width: The size of a token's vector.
+        max_rows: The most features that get a vector, as in `v1`.
+        rate_scale: The vectors' learning rate, as a multiple of the optimiser's, as in `v1`.
+        rare_dropout: How strongly training hides rare features, as in `v1`.
+
+    Examples:
+        ```ini
+        [components.tok2vec.model.embed]
+        @architectures = "spacy_dpstruct.FeatureEmbed.v2"
+        width = 128
+        ```
+    """
     options = {"max_rows": max_rows, "rate_scale": rate_scale, "rare_dropout": rare_dropout}
     return embed_layer("feature_embed", FeatureEmbed, width=width, reads_gaps=True, **options)
 

@@ -13,9 +13,29 @@ from .doc_layer import Embed, embed_layer
 
 @registry.architectures("spacy_dpstruct.StaticEmbed.v1")
 def build_static_embed(length: float = 8.0, title_case: bool = False) -> Embed:
-    """Each vector is scaled to `length`, so that one learning rate suits vectors from any source.
+    """Embed each token as the pipeline's static vector for it, which training does not change.
 
-    title_case: average the vector of a word in capitals with that of its title case, which is less rare.
+    A word without a vector is tried in lower case. If the pipeline has no vectors, this layer has no width.
+
+    Args:
+        length: The length to which each vector is scaled, so that one learning rate suits vectors from any
+            source.
+        title_case: Average the vector of a word in capitals, such as `LISBON`, with that of `Lisbon`. Set it
+            if your text has headlines.
+
+    Examples:
+        Thinc's `concatenate.v1` puts embeddings side by side.
+
+        ```ini
+        [components.tok2vec.model.embed]
+        @layers = "concatenate.v1"
+
+        [components.tok2vec.model.embed.*.vectors]
+        @architectures = "spacy_dpstruct.StaticEmbed.v1"
+
+        [components.tok2vec.model.embed.*.characters]
+        @architectures = "spacy_dpstruct.CharacterCNN.v1"
+        ```
     """
     return embed_layer("static_embed", StaticEmbed, length=length, title_case=title_case)
 

@@ -25,10 +25,45 @@ _GROUP_WORDS = 256  # read together in prediction, so that their gates stay in t
 def build_bilstm(
     width: int, depth: int = 2, window: int = 192, context: int = 24, precision: str = "float32"
 ) -> Model[list[Floats2d], list[Floats2d]]:
-    """width: of the output, half for each direction.
+    """Encode each word in its context with a stacked BiLSTM.
 
-    A sequence longer than `window` is read in windows that each see `context` more words on both sides.
-    precision: of the products on a CPU.
+    This layer does most of a pipeline's work, so lower its `precision` first if you need speed. A precision
+    that the processor lacks falls back to `"float32"`, and a GPU ignores the setting.
+
+    - `"bfloat16"` needs AVX-512 BF16, as in AMD's Zen 4 and Intel's Sapphire Rapids.
+    - `"int8"` is the fastest. On x86 it needs AVX2, and does better with VNNI, which those processors,
+      Cascade Lake and Alder Lake have. On Arm it needs the dot product of Apple's M1 and Graviton 2.
+
+    The weights stay float32, so a trained pipeline can change its precision without more training. Edit its
+    `config.cfg`, or load it with `config={"components.tok2vec.model.encode.precision": "int8"}`. A few close
+    decisions then change, so the output also differs a little between processors. With AVX2 alone, numbers
+    are rounded a little more coarsely than with VNNI, so that their sums fit in 16 bits. Training in a lower
+    precision is faster too, but needs AVX-512 BF16 for the gradients; otherwise it runs in float32.
+
+    The code for Arm has given the right results under QEMU's emulation of a Neoverse N1 on Linux. It has not
+    run on Arm hardware or on macOS, so there is no figure for its speed.
+
+    To try what a lesser processor would do, set the environment variable `DPSTRUCT_INSTRUCTIONS` before
+    Python starts. `avx2` allows the layers nothing newer than AVX2, `baseline` leaves them float32 in 128-bit
+    vectors, and `native` is the default. The decoders follow Numba's `NUMBA_CPU_NAME` and
+    `NUMBA_CPU_FEATURES`, and torch follows `ATEN_CPU_CAPABILITY`.
+
+    Args:
+        width: The output size, which must be even; each direction gets half. If the training loss stays high,
+            raise this first, and then `depth`. Each costs speed.
+        depth: The number of layers.
+        window: The most words that are encoded together. A longer Doc is read in windows.
+        context: The further words that a window sees on each side. Raise it, with `window`, if context more
+            than about 20 words away matters in long Docs.
+        precision: How the layer multiplies on a CPU: `"float32"`, `"bfloat16"` or `"int8"`.
+
+    Examples:
+        ```ini
+        [components.tok2vec.model.encode]
+        @architectures = "spacy_dpstruct.BiLSTM.v1"
+        width = 256
+        precision = "int8"
+        ```
     """
     if width % 2 or min(width, depth, window) < 1 or context < 0:
         raise ValueError("A BiLSTM needs an even width, and a depth and a window of at least 1.")

@@ -20,7 +20,28 @@ from ..rows import split_rows
 def build_word_encoder(
     embed: Model[list[Doc], list[Floats2d]], encode: Model[list[Floats2d], list[Floats2d]]
 ) -> Model[list[Doc], list[Floats2d]]:
-    """Build an encoder like `spacy.Tok2Vec`, in which whitespace gets zeros and disturbs no neighbour."""
+    """Join an embedding and an encoder into a `tok2vec`, as `spacy.Tok2Vec` does.
+
+    Whitespace tokens are hidden from the encoder, so they get zeros and disturb no neighbour.
+
+    Args:
+        embed: The layer that gives each token a vector. Thinc's `concatenate.v1` puts several side by side.
+        encode: The layer that reads those vectors in their context.
+
+    Examples:
+        ```ini
+        [components.tok2vec.model]
+        @architectures = "spacy_dpstruct.WordEncoder.v1"
+
+        [components.tok2vec.model.embed]
+        @architectures = "spacy_dpstruct.FeatureEmbed.v2"
+        width = 128
+
+        [components.tok2vec.model.encode]
+        @architectures = "spacy_dpstruct.BiLSTM.v1"
+        width = 256
+        ```
+    """
     return WordEncoder(embed, encode)
 
 
@@ -121,7 +142,14 @@ def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats
 
 @registry.architectures("spacy_dpstruct.NoEncoder.v1")
 def build_no_encoder() -> Model[list[Doc], list[Floats2d]]:
-    """Build an encoder that gives every token one zero, for a scorer that reads the words itself."""
+    """Build a whole `tok2vec` that gives every token one zero, for a scorer that reads the words itself.
+
+    Examples:
+        ```ini
+        [components.tagger.model.tok2vec]
+        @architectures = "spacy_dpstruct.NoEncoder.v1"
+        ```
+    """
     return Model("no_encoder", _nothing, dims={"nO": 1}, attrs={"may_give_zeros": True})
 
 

@@ -16,7 +16,24 @@ from .windows import cut_windows, in_lanes
 def build_lstm(
     width: int, depth: int = 1, alternate: bool = False, window: int = 192, context: int = 24
 ) -> Model[list[Floats2d], list[Floats2d]]:
-    """`window` and `context` are `BiLSTM`'s."""
+    """Encode each word with a stack of one-way LSTMs that have residual links.
+
+    Args:
+        width: The output size.
+        depth: The number of layers.
+        alternate: Let every second layer read backwards. By default all read forwards.
+        window: The most words that are encoded together. A longer Doc is read in windows.
+        context: The further words that a window sees on each side.
+
+    Examples:
+        ```ini
+        [components.tok2vec.model.encode]
+        @architectures = "spacy_dpstruct.LSTM.v1"
+        width = 128
+        depth = 4
+        alternate = true
+        ```
+    """
     if min(width, depth, window) < 1 or context < 0:
         raise ValueError("An LSTM needs a width, a depth and a window of at least 1.")
     options = {"width": width, "depth": depth, "window": window, "context": context}

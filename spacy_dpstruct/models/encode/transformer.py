@@ -29,12 +29,39 @@ def build_transformer(
     tokenizer_config: dict[str, Any] | None = None,
     transformer_config: dict[str, Any] | None = None,
 ) -> Model:
-    """The model of spacy-transformers' `transformer` component, made quick to train on a CPU too.
+    """Build the model of spacy-transformers' `transformer` component, made quick to train on a CPU too.
 
-    rate_scale: its learning rate, as a multiple of the optimiser's.
-    bfloat16: multiply in bfloat16 where the processor has instructions for it.
-    frozen_layers: how many of the lowest layers are not trained. Each saves two thirds of its time.
-    int8: predict with 8-bit products on a CPU that has them.
+    It needs the extra `transformers`, and has not run on a GPU. The embeddings of word pieces are not
+    trained, and `training.dropout` and `use_averages` do not reach the transformer.
+
+    A window with more word pieces than the model takes is halved until it fits, so only a single huge token
+    is cut short. A model without a limit, such as XLNet, gets at most 1,024 pieces.
+
+    Args:
+        name: The pretrained model: a name on the Hugging Face Hub, or a folder. A saved pipeline holds its
+            own copy.
+        get_spans: The function that cuts Docs into windows, such as `spacy_dpstruct.windows.v1`.
+        rate_scale: The transformer's learning rate, as a multiple of the optimiser's. `spacy dpstruct config`
+            writes 0.07. Lower it for a large model, or if the loss stops falling early.
+        bfloat16: Multiply in bfloat16 where the processor has instructions for it. The weights stay float32,
+            and no loss scale is needed. Turn it off for probabilities that agree closely between machines.
+        frozen_layers: How many of the lowest layers are not trained. A frozen layer takes a third of its
+            usual time in training.
+        int8: Predict with 8-bit products on a CPU that has them; `BiLSTM.v1` lists those. Annotating is
+            faster, and a few close decisions change. Training is not affected.
+        tokenizer_config: Options for the model's tokenizer, such as `do_lower_case`.
+        transformer_config: Changes to the model's own config. `num_hidden_layers = 8` keeps the lowest eight
+            layers, for a smaller and quicker pipeline. `trust_remote_code` is refused, because loading a
+            pipeline must run no code from its files.
+
+    Examples:
+        ```ini
+        [components.transformer.model]
+        @architectures = "spacy_dpstruct.Transformer.v1"
+        name = "FacebookAI/roberta-base"
+        frozen_layers = 2
+        get_spans = {"@misc": "spacy_dpstruct.windows.v1"}
+        ```
     """
     from spacy_transformers.data_classes import HFObjects
     from spacy_transformers.layers import TransformerModel
@@ -70,7 +97,32 @@ def build_transformer_encoder(
     tokenizer_config: dict[str, Any] | None = None,
     transformer_config: dict[str, Any] | None = None,
 ) -> Model:
-    """`Transformer` as the `tok2vec` of one component. `replace_listeners` gives the same layers."""
+    """Build a transformer as the `tok2vec` of one component.
+
+    A word segmenter needs its own, because it changes the tokens. `nlp.replace_listeners` gives a listener of
+    `Transformer.v1` these same layers.
+
+    Args:
+        name: The pretrained model: a name on the Hugging Face Hub, or a folder.
+        get_spans: The function that cuts Docs into windows.
+        pooling: The layer that makes a token's vector from those of its word pieces, as in a listener.
+        grad_factor: A factor on the gradient that reaches the transformer, as in a listener.
+        rate_scale: The transformer's learning rate, as a multiple of the optimiser's.
+        bfloat16: Multiply in bfloat16 where the processor can, as in `Transformer.v1`.
+        frozen_layers: How many of the lowest layers are not trained.
+        int8: Predict with 8-bit products where the processor can, as in `Transformer.v1`.
+        tokenizer_config: Options for the model's tokenizer.
+        transformer_config: Changes to the model's own config.
+
+    Examples:
+        ```ini
+        [components.words.model.tok2vec]
+        @architectures = "spacy_dpstruct.TransformerEncoder.v1"
+        name = "google-bert/bert-base-chinese"
+        get_spans = {"@misc": "spacy_dpstruct.windows.v1"}
+        pooling = {"@layers": "reduce_mean.v1"}
+        ```
+    """
     from spacy_transformers.layers import split_trf_batch, trfs2arrays
 
     model = build_transformer(
@@ -121,7 +173,16 @@ def _max_pieces(config: Any) -> int:
 
 @registry.layers("spacy_dpstruct.first_piece.v1")
 def build_first_piece() -> Model[Ragged, Floats2d]:
-    """For `pooling`: each token's first word piece, or zeros. `reduce_first` refuses a token without one."""
+    """Pool a token's word pieces by taking the first, as most fine-tuned token classifiers do.
+
+    A token without a piece gets zeros, where Thinc's `reduce_first` would raise an error.
+
+    Examples:
+        ```ini
+        [components.ner.model.tok2vec.pooling]
+        @layers = "spacy_dpstruct.first_piece.v1"
+        ```
+    """
     return Model("first_piece", _first_piece)
 
 
@@ -142,24 +203,60 @@ def _first_piece(model: Model, pieces: Ragged, is_train: bool) -> tuple[Floats2d
 
 @registry.misc("spacy_dpstruct.word_pieces.v1")
 def make_piece_counter() -> Callable[[Example], int]:
-    """For the `get_length` of `batch_by_padded`: an estimate of an example's word pieces.
+    """Estimate an example's number of word pieces, so that a batch holds examples of like length.
 
-    One web address among short sentences would otherwise pad them all to its length.
+    If lengths were counted in words, one web address would pad all short sentences of its batch to its own
+    number of pieces.
+
+    Examples:
+        ```ini
+        [training.batcher]
+        @batchers = "spacy.batch_by_padded.v1"
+        size = 560
+        buffer = 256
+        discard_oversize = false
+        get_length = {"@misc": "spacy_dpstruct.word_pieces.v1"}
+        ```
     """
     return lambda example: len(_PIECE.findall(example.text)) + 2
 
 
 @registry.misc("spacy_dpstruct.on_gpu.v1")
 def on_gpu() -> bool:
-    """For `mixed_precision`, which raises on a CPU: a pipeline trained on a GPU must load anywhere."""
+    """Tell whether the pipeline runs on a GPU, for the `mixed_precision` of spacy-transformers' models.
+
+    A plain `true` raises an error on a CPU, so a pipeline that was trained with it could not run there.
+
+    Never combine `mixed_precision` with `accumulate_gradient` above 1. Thinc divides the whole accumulated
+    gradient by the loss scale after every sub-batch, so the transformer would learn from the last one alone.
+
+    Examples:
+        ```ini
+        [components.transformer.model.mixed_precision]
+        @misc = "spacy_dpstruct.on_gpu.v1"
+        ```
+    """
     return get_torch_default_device().type == "cuda"
 
 
 @registry.misc("spacy_dpstruct.windows.v1")
 def make_windows(max_bytes: int = 500, overlap: float = 0.25) -> Callable[[Iterable[Doc]], list[list[Span]]]:
-    """For `get_spans`. A word piece holds at least one byte, so at 500 only one huge token can overflow.
+    """Cut each Doc into overlapping windows of even size, for a transformer's `get_spans`.
 
-    overlap: the share of a window that the next one reads again.
+    Raise either setting for more context, at the cost of time. `spacy dpstruct config` writes 1,000 and 0.15.
+
+    Args:
+        max_bytes: The most bytes of UTF-8 in a window. A word piece holds at least one byte, so at 500 only a
+            single huge token can overflow a model that reads 512 pieces.
+        overlap: The share of a window's words that the next window reads again.
+
+    Examples:
+        ```ini
+        [components.transformer.model.get_spans]
+        @misc = "spacy_dpstruct.windows.v1"
+        max_bytes = 1000
+        overlap = 0.15
+        ```
     """
     if max_bytes < 1 or not 0 <= overlap < 1:
         raise ValueError("Windows need max_bytes of at least 1, and an overlap from 0 to below 1.")

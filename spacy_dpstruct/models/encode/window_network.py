@@ -14,7 +14,19 @@ from .sequence_layer import sequence_layer
 
 @registry.architectures("spacy_dpstruct.Window.v1")
 def build_window(width: int = 300, window: int = 2) -> Model[list[Floats2d], list[Floats2d]]:
-    """One hidden layer over a word and `window` neighbours on each side (Collobert et al. 2011)."""
+    """Encode each word by one hard-tanh layer over the word and its neighbours (Collobert et al. 2011).
+
+    Args:
+        width: The output size.
+        window: The number of neighbours on each side.
+
+    Examples:
+        ```ini
+        [components.tok2vec.model.encode]
+        @architectures = "spacy_dpstruct.Window.v1"
+        window = 2
+        ```
+    """
     if width < 1 or window < 0:
         raise ValueError("A Window needs a width of at least 1, and a window of at least 0.")
     return sequence_layer("window", Window, width=width, window=window)

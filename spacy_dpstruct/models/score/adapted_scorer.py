@@ -24,10 +24,21 @@ _WIDTH, _MAX_ROWS, _RATE_SCALE = 32, 100_000, 20.0  # of the table of spelling f
 
 @registry.architectures("spacy_dpstruct.AdaptedScorer.v1")
 def build_adapted_scorer(base: Model, base_labels: int, revised: list[int]) -> Model:
-    """Build the scorer that `spacy dpstruct adapt` gives a `crf_tagger`.
+    """Add scores for new entity types to a trained scorer. `spacy dpstruct adapt` writes this layer.
 
-    base: the scorer that it had, for its first `base_labels` labels. All later labels are new.
-    revised: the numbers of those labels of the base whose scores this scorer corrects.
+    Args:
+        base: The scorer of entities that the `crf_tagger` had before.
+        base_labels: The number of labels that the base scores. All later labels are new.
+        revised: The numbers of the base's labels whose scores this layer corrects.
+
+    Examples:
+        ```ini
+        [components.ner.model.scorer]
+        @architectures = "spacy_dpstruct.AdaptedScorer.v1"
+        base = {"@architectures": "spacy_dpstruct.TagScorer.v1"}
+        base_labels = 18
+        revised = []
+        ```
     """
     return scorer_layer(AdaptedScorer, base=shim_of(base).factory, base_labels=base_labels, revised=revised)
 

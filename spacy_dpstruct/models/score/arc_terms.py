@@ -31,9 +31,22 @@ _STRETCHES = (None, "differences", "averages")
 def make_arc_mlp(
     hidden: int = 64, activation: str = "tanh", window: int = 0, stretches: str | None = None
 ) -> Term:
-    """window: how many neighbours on each side of both ends it reads too.
+    """Score an arc by an MLP over its two ends, their neighbours and their distance.
 
-    stretches: how it reads the words before, between and after the ends, if at all.
+    Args:
+        hidden: The hidden size of the MLP.
+        activation: `"tanh"`, `"relu"` or `"tanh_cube"`.
+        window: The number of neighbours that are read on each side of both ends.
+        stretches: Also read the words before, between and after the ends, as `"differences"` of states or as
+            `"averages"`.
+
+    Examples:
+        ```ini
+        [components.parser.model.scorer.terms.neural]
+        @misc = "spacy_dpstruct.ArcMLP.v1"
+        window = 1
+        stretches = "averages"
+        ```
     """
     if activation not in _ACTIVATIONS or stretches not in _STRETCHES:
         raise ValueError(

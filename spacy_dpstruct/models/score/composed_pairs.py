@@ -21,9 +21,27 @@ def build_composed_arc_scorer(
     label_hidden: int = 96,
     label_terms: dict[str, Any] | None = None,
 ) -> Model:
-    """terms: `Term`s by any name, whose scores are summed.
+    """Score each dependency arc as a sum of terms, such as `ArcMLP.v1` and `SparseArcs.v1`.
 
-    label_terms: more of them, which add to the scores of the chosen arcs' labels.
+    A chosen arc is labelled from its length and the vectors of its two ends, which is enough on a BiLSTM or a
+    transformer. Where the vectors know nothing of their context, put a term under `label_terms` too.
+
+    Args:
+        terms: The terms, as `@misc` sections with any names. There must be at least one.
+        siblings: The rank of a trilinear score for adjacent siblings. 0 leaves that score out.
+        label_hidden: The hidden size of the MLP that labels the chosen arcs.
+        label_terms: More terms, with weights of their own. Each adds a score for every label of the chosen
+            arcs.
+
+    Examples:
+        ```ini
+        [components.parser.model.scorer]
+        @architectures = "spacy_dpstruct.ComposedArcScorer.v1"
+
+        [components.parser.model.scorer.terms]
+        neural = {"@misc": "spacy_dpstruct.ArcMLP.v1"}
+        sparse = {"@misc": "spacy_dpstruct.SparseArcs.v1"}
+        ```
     """
     if not terms:
         raise ValueError("ComposedArcScorer needs at least one term.")
@@ -38,6 +56,19 @@ def build_composed_arc_scorer(
 
 @registry.architectures("spacy_dpstruct.SpanDifferenceScorer.v1")
 def build_span_difference_scorer(hidden: int = 96, label_hidden: int = 96) -> Model:
+    """Score brackets by MLPs over the differences of a BiLSTM's states at a span's two ends.
+
+    Args:
+        hidden: The hidden size of the MLP that scores a bracket.
+        label_hidden: The hidden size of the MLP that labels the chosen brackets.
+
+    Examples:
+        ```ini
+        [components.cky_parser.model.scorer]
+        @architectures = "spacy_dpstruct.SpanDifferenceScorer.v1"
+        hidden = 96
+        ```
+    """
     return scorer_layer(SpanDifferenceScorer, hidden=hidden, label_hidden=label_hidden)
 
 

@@ -19,7 +19,21 @@ _UNKNOWN = "unknown"
 
 @registry.architectures("spacy_dpstruct.HMMScorer.v1")
 def build_hmm_scorer(smoothing: float = 0.01) -> Model:
-    """smoothing: is added to every count."""
+    """Score tags by a hidden Markov model, whose probabilities are counted when training starts.
+
+    The model has start, transition, stop and emission probabilities. An unseen word is emitted as its shape
+    and suffix, which are counted on the words that occur once. Use it with `NoEncoder.v1`.
+
+    Args:
+        smoothing: A number above 0 that is added to every count.
+
+    Examples:
+        ```ini
+        [components.tagger.model.scorer]
+        @architectures = "spacy_dpstruct.HMMScorer.v1"
+        smoothing = 0.01
+        ```
+    """
     if not smoothing > 0:
         raise ValueError(f"smoothing must be above 0, not {smoothing}.")
     return scorer_layer(HMMScorer, smoothing=smoothing)

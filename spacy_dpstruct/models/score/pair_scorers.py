@@ -16,7 +16,24 @@ from .pairs import BUCKETS, PairLabels, Siblings, distance_buckets, with_edge
 def build_arc_scorer(
     hidden: int = 128, label_hidden: int = 96, siblings: int = 0, precision: str = "float32"
 ) -> Model:
-    """siblings: the rank of a score for adjacent siblings; 0 leaves the model first-order."""
+    """Score each dependency arc by a biaffine product of its two ends, plus a term for their distance.
+
+    An MLP then labels only the chosen arcs. This is the default scorer of both dependency parsers.
+
+    Args:
+        hidden: The size of the vectors in the biaffine product. Raise it and `label_hidden` if the training
+            loss stays high with a wider encoder. Each costs speed.
+        label_hidden: The hidden size of the MLP that labels the arcs.
+        siblings: The rank of a trilinear score for adjacent siblings. 0 leaves that score out.
+        precision: How the layer multiplies on a CPU, as in `BiLSTM.v1`.
+
+    Examples:
+        ```ini
+        [components.parser.model.scorer]
+        @architectures = "spacy_dpstruct.BiaffineArcScorer.v1"
+        siblings = 32
+        ```
+    """
     return scorer_layer(
         ArcScorer,
         hidden=hidden,
@@ -28,6 +45,22 @@ def build_arc_scorer(
 
 @registry.architectures("spacy_dpstruct.BiaffineBracketScorer.v1")
 def build_bracket_scorer(hidden: int = 128, label_hidden: int = 96, precision: str = "float32") -> Model:
+    """Score each bracket by a biaffine product of the gaps at its two ends, plus a term for its width.
+
+    An MLP then labels only the chosen brackets. This is the default scorer of `cky_parser`.
+
+    Args:
+        hidden: The size of the vectors in the biaffine product.
+        label_hidden: The hidden size of the MLP that labels the brackets.
+        precision: How the layer multiplies on a CPU, as in `BiLSTM.v1`.
+
+    Examples:
+        ```ini
+        [components.cky_parser.model.scorer]
+        @architectures = "spacy_dpstruct.BiaffineBracketScorer.v1"
+        hidden = 128
+        ```
+    """
     return scorer_layer(
         BracketScorer, hidden=hidden, label_hidden=label_hidden, precision=checked_precision(precision)
     )

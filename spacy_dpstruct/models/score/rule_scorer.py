@@ -36,9 +36,36 @@ def build_rule_scorer(
     rate_scale: float = 10.0,
     prune: float = 0.0,
 ) -> Model:
-    """columns: what the sparse features read of the word on each side of a gap; by default `lower`.
+    """Score constituency trees by the rules of a treebank's grammar.
 
-    prune: spans that a coarse model finds less likely than this are left out; 0 keeps all.
+    The grammar is every rule of the training trees, with unary chains joined and phrases binarised to the
+    right. A rule's score is a sum over its start, its split and its end. Each of those gaps is scored by a
+    hidden layer, and by hashed features of the two words beside it. Each symbol also has a score for its
+    span.
+
+    - The kernels run only on the CPU, on one thread. They take 48 bytes for each rule and span that is kept.
+    - A tree that needs another rule is impossible. Such gold is skipped, and such a preset bracket is an
+      error.
+    - The scorer takes no new labels after it is initialised.
+
+    Args:
+        hidden: The size of the hidden layer.
+        columns: What the hashed features read of a word, as columns of `TemplateEmbed.v1`. The default is
+            `["lower"]`.
+        bits: The hash table has `2 ** bits` weights. Lower it to save memory.
+        rate_scale: The table's learning rate, as a multiple of the optimiser's.
+        prune: At 0, inference is exact for the grammar, and slow. Above 0, the scorer also learns a coarse
+            model of unlabelled brackets, and leaves out the spans whose probability there is below this
+            value. The best tree, confidences, `kbest` and `entropy` are then exact only among the trees that
+            remain. Training never leaves out a gold span, and a sentence with preset brackets is not pruned.
+            Training fixes whether this setting is 0.
+
+    Examples:
+        ```ini
+        [components.cky_parser.model.scorer]
+        @architectures = "spacy_dpstruct.AnchoredRuleScorer.v1"
+        prune = 0.001
+        ```
     """
     if not 0 <= prune < 1:
         raise ValueError(f"prune is a probability below 1, not {prune}.")

@@ -18,11 +18,24 @@ ACTIVATIONS = {"gelu": nn.GELU, "relu": nn.ReLU, "silu": nn.SiLU, "tanh": nn.Tan
 
 @registry.architectures("spacy_dpstruct.SchemeScorer.v1")
 def build_scheme_scorer(scheme: str, activation: str | None = None, norm_eps: float = 1e-5) -> Model:
-    """Build the scorer of an imported checkpoint.
+    """Score entities by the head of a fine-tuned checkpoint. `spacy dpstruct import` writes this layer.
 
-    scheme: iob2, where B starts every span; iob1, where only a span next to one of its label; or biluo.
-    activation: if set, a dense layer, this activation and a layer norm come first, as in ModernBERT.
-    norm_eps: the epsilon of that layer norm.
+    A set of entities scores the sum of its tags' logits, and only the sequences that are legal in the
+    checkpoint's scheme count. Transitions start at zero, and further training learns them.
+
+    Args:
+        scheme: The head's tags: `"iob2"`, where B starts every span; `"iob1"`, where B starts only a span
+            that directly follows one with the same label; or `"biluo"`.
+        activation: `"gelu"`, `"relu"`, `"silu"` or `"tanh"`. If it is set, a dense layer, this activation and
+            a layer norm come before the head, as in ModernBERT.
+        norm_eps: The epsilon of that layer norm.
+
+    Examples:
+        ```ini
+        [components.ner.model.scorer]
+        @architectures = "spacy_dpstruct.SchemeScorer.v1"
+        scheme = "iob2"
+        ```
     """
     if activation is not None and activation not in ACTIVATIONS:
         raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}.")

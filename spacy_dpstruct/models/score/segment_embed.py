@@ -24,10 +24,23 @@ from .segment_parts import Representation
 def make_segment_embed(
     width: int = 32, vectors: str | None = None, rare_dropout: float = 3.0
 ) -> Representation:
-    """vectors: a word2vec text file of that width, with _ between a phrase's words. These stay as they are.
+    """Represent a segment by one vector for its whole text, if that text is in a lexicon.
 
-    Without it, the lexicon is the training set's segments, and their vectors are learnt.
-    rare_dropout: the count in the training set at which such a segment is hidden half the time.
+    By default the lexicon is the training set's segments, and their vectors are learnt.
+
+    Args:
+        width: The size of a segment's vector.
+        vectors: A word2vec text file of that width, with `_` between a phrase's words. Its phrases are then
+            the lexicon, and their vectors stay fixed.
+        rare_dropout: Training hides a segment that occurs this many times half the time, so that the model
+            cannot just memorise the training set's segments.
+
+    Examples:
+        ```ini
+        [components.ner.model.scorer.representations.whole]
+        @misc = "spacy_dpstruct.SegmentEmbed.v1"
+        width = 32
+        ```
     """
     return functools.partial(SegmentEmbed, width=width, path=vectors, rare_dropout=rare_dropout)
 

@@ -18,17 +18,44 @@ Representation = Callable[..., nn.Module]  # takes `hidden` and `max_width`
 
 @registry.misc("spacy_dpstruct.SRNN.v1")
 def make_srnn(width: int = 32) -> Representation:
-    """width: of each direction's state."""
+    """Represent a segment by the last states of a BiLSTM that reads only the segment's words.
+
+    Args:
+        width: The size of each direction's state.
+
+    Examples:
+        ```ini
+        [components.ner.model.scorer.representations.inside]
+        @misc = "spacy_dpstruct.SRNN.v1"
+        width = 32
+        ```
+    """
     return functools.partial(SRNN, units=width)
 
 
 @registry.misc("spacy_dpstruct.SCNN.v1")
 def make_scnn() -> Representation:
+    """Represent a segment by a max-pooled convolution over its pairs of neighbouring words.
+
+    Examples:
+        ```ini
+        [components.ner.model.scorer.representations.inside]
+        @misc = "spacy_dpstruct.SCNN.v1"
+        ```
+    """
     return SCNN
 
 
 @registry.misc("spacy_dpstruct.SCONCATE.v1")
 def make_sconcate() -> Representation:
+    """Represent a segment by its words' vectors side by side, padded with zeros.
+
+    Examples:
+        ```ini
+        [components.ner.model.scorer.representations.inside]
+        @misc = "spacy_dpstruct.SCONCATE.v1"
+        ```
+    """
     return SConcate
 
 

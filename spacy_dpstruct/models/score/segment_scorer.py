@@ -16,12 +16,43 @@ from .tag_scorer import Transitions
 
 @registry.architectures("spacy_dpstruct.SegmentScorer.v1")
 def build_segment_scorer(hidden: int = 64, precision: str = "float32") -> Model:
+    """Score each segment by an MLP over its two ends and its width, plus a score for each word in it.
+
+    This is the default scorer of `semicrf_segmenter`.
+
+    Args:
+        hidden: The hidden size of the MLP.
+        precision: How the layer multiplies on a CPU, as in `BiLSTM.v1`.
+
+    Examples:
+        ```ini
+        [components.ner.model.scorer]
+        @architectures = "spacy_dpstruct.SegmentScorer.v1"
+        hidden = 64
+        ```
+    """
     return scorer_layer(SegmentScorer, hidden=hidden, precision=checked_precision(precision))
 
 
 @registry.architectures("spacy_dpstruct.ComposedSegmentScorer.v1")
 def build_composed_scorer(representations: dict[str, Any], hidden: int = 64) -> Model:
-    """representations: `Representation`s by any name. The config checks their type before it builds them."""
+    """Score each segment by an MLP over its width and the representations that you choose.
+
+    Args:
+        representations: `@misc` sections with any names: `SRNN.v1`, `SCNN.v1`, `SCONCATE.v1` or
+            `SegmentEmbed.v1`.
+        hidden: The hidden size of the MLP.
+
+    Examples:
+        ```ini
+        [components.ner.model.scorer]
+        @architectures = "spacy_dpstruct.ComposedSegmentScorer.v1"
+
+        [components.ner.model.scorer.representations]
+        inside = {"@misc": "spacy_dpstruct.SRNN.v1"}
+        whole = {"@misc": "spacy_dpstruct.SegmentEmbed.v1"}
+        ```
+    """
     return scorer_layer(ComposedSegmentScorer, representations=representations, hidden=hidden)
 
 

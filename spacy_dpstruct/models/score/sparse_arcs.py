@@ -24,7 +24,24 @@ _TEMPLATES = [
 
 @registry.misc("spacy_dpstruct.SparseArcs.v1")
 def make_sparse_arcs(bits: int = 22, tags: str = "tag", rate_scale: float = 30.0) -> Term:
-    """bits: the table has 2 ** bits weights. tags: the column that holds the tags."""
+    """Score an arc by a weight for each hashed combination of its classical features.
+
+    The features are the words and tags of its ends, their neighbours' tags, the tags between the ends, and
+    the arc's direction and length.
+
+    Args:
+        bits: The hash table has `2 ** bits` weights, where `bits` is from 1 to 28. Lower it to save memory.
+        tags: The column that holds the tags, such as `"tag"` or `"pos"`. `TemplateEmbed.v1` says where
+            annotations come from.
+        rate_scale: The weights' learning rate, as a multiple of the optimiser's.
+
+    Examples:
+        ```ini
+        [components.parser.model.scorer.terms.sparse]
+        @misc = "spacy_dpstruct.SparseArcs.v1"
+        tags = "pos"
+        ```
+    """
     if not 1 <= bits <= 28:
         raise ValueError(f"bits must be between 1 and 28, not {bits}.")
     return functools.partial(SparseArcs, bits=bits, tags=tags, rate_scale=rate_scale)

@@ -30,9 +30,37 @@ def build_sparse_scorer(
     max_rows: int = 2_000_000,
     rate_scale: float = 20.0,
 ) -> Model:
-    """transition_templates: their features also score the step from the tag before to this word's.
+    """Score tags as a classical CRF does, with a weight for each feature and tag.
 
-    features: gives further features of a token, each with its value.
+    Use it with `NoEncoder.v1`. `training.dropout` hides features. `spacy dpstruct weights` lists what the
+    model has learnt, and `spacy dpstruct select-templates` chooses its templates.
+
+    Args:
+        templates: The features of a word, written as in `TemplateEmbed.v1`.
+        transition_templates: Templates whose features score the step from the tag before into the word's tag.
+        gazetteer: The word lists for the column `gazetteer`, as in `TemplateEmbed.v1`.
+        features: A function of your own from a Token to a dict of further features, each with a real value.
+        max_rows: The most features that get weights. Lower it if training takes too much memory.
+        rate_scale: The weights' learning rate, as a multiple of the optimiser's.
+
+    Examples:
+        ```ini
+        [components.tagger.model.scorer]
+        @architectures = "spacy_dpstruct.SparseScorer.v1"
+        templates = ["lower", "lower[-1]", "suffix3"]
+        transition_templates = ["case"]
+        ```
+
+        With features of your own:
+
+        >>> import spacy
+        >>> @spacy.registry.misc("token_length.v1")
+        ... def make_features():
+        ...     return lambda token: {"length": len(token) / 10, f"ascii={token.is_ascii}": 1.0}
+        >>> scorer = {"@architectures": "spacy_dpstruct.SparseScorer.v1", "templates": ["lower"]}
+        >>> scorer["features"] = {"@misc": "token_length.v1"}
+        >>> model = {"tok2vec": {"@architectures": "spacy_dpstruct.NoEncoder.v1"}, "scorer": scorer}
+        >>> tagger = spacy.blank("en").add_pipe("crf_tagger", config={"model": model})
     """
     everything = [*templates, *(transition_templates or ())]
     Templates(everything, gazetteer)  # refuses a bad template now

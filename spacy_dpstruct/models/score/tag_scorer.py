@@ -12,7 +12,23 @@ from ..structured import PartScorer, scorer_layer
 
 @registry.architectures("spacy_dpstruct.TagScorer.v1")
 def build_tag_scorer(order: int = 1, precision: str = "float32") -> Model:
-    """order: how many earlier tags a transition sees. With 0 there are no transitions."""
+    """Score each word's tags by one linear layer, and add learnt scores for neighbouring tags.
+
+    This is the default scorer of `crf_tagger`.
+
+    Args:
+        order: How many earlier tags a transition sees. 0 has no transitions, which is much quicker for
+            hundreds of tags, such as morphologies. With 2, transitions span three tags; that works for up to
+            31 tags, or 14 labels of spans.
+        precision: How the layer multiplies on a CPU, as in `BiLSTM.v1`.
+
+    Examples:
+        ```ini
+        [components.morph.model.scorer]
+        @architectures = "spacy_dpstruct.TagScorer.v1"
+        order = 0
+        ```
+    """
     if order not in (0, 1, 2):
         raise ValueError(f"order must be 0, 1 or 2, not {order}.")
     return scorer_layer(TagScorer, order=order, precision=checked_precision(precision))
