@@ -33,6 +33,7 @@ def decode(tags: Ints) -> tuple[Ints, Ints, Ints, Ints]:
 
 
 @functools.lru_cache(maxsize=16)
+@torch.inference_mode(False)  # or what prediction has cached could never be trained with
 def penalties(labels: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
     """To add to the transition, start and end scores: 0 for what is legal and -inf for the rest."""
     label, role = numpy.divmod(numpy.arange(tag_count(labels)) - 1, 4)  # outside behaves like a unit

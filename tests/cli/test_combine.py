@@ -10,6 +10,7 @@ from spacy.tokens import Doc, DocBin, Span
 from spacy.training import Example
 
 from spacy_dpstruct.models.batch import SequenceScores
+from spacy_dpstruct.tasks import biluo
 from spacy_dpstruct.tasks.chunks import Chunks
 from spacy_dpstruct.training.combining import combine
 from spacy_dpstruct.training.corpus import read_docs
@@ -96,6 +97,14 @@ def test_sources_may_differ_in_texts_types_tokens_and_sentences():
     ]
     assert [verdict[:3] for verdict in verdicts] == [(3, 1, 0), (2, 0, 0), (1, 0, 0)]
     assert [list(doc.user_data["dpstruct_types_v1"]) for doc in docs] == [["GADGET", "PER"]] * 2 + [["PER"]]
+
+
+def test_it_works_in_a_process_that_has_just_predicted_entities():
+    biluo.penalties.cache_clear()
+    with torch.inference_mode():
+        biluo.penalties(1, torch.device("cpu"))
+    (doc,), _ = combine([[labelled("Orla left", (0, 1, "PER"))]] * 2)
+    assert entities(doc) == [("Orla", "PER")]
 
 
 def test_sources_without_a_common_text_are_refused(tmp_path):
