@@ -17,6 +17,7 @@ from .storage import (
     find_node,
     has_moved,
     locate,
+    parents_of,
     read_subtree,
     same_tokens,
     sentence_of,
@@ -51,16 +52,16 @@ def get_parent(span: Span, key: str) -> Span | None:
     group, position, node = find_node(span, key)
     if not len(node):
         return None
-    sentence = sentence_of(node)
-    for index in range(position - 1, -1, -1):
+    parents, index = parents_of(group), position - 1
+    while index >= 0:
         bracket = group[index]
         if bracket.end >= node.end:
             if has_moved(group, bracket.start, bracket.end):
                 checked_group(bracket, key)  # which fits the group to the new tokens
                 return get_parent(span, key)
             return group[locate(group, bracket.start, bracket.end)]
-        if bracket.start < sentence.start:
-            break
+        index = parents[index]
+    sentence = sentence_of(node)
     checked_group(sentence, key)
     return sentence if len(sentence) > len(node) and sentence.end >= node.end else None
 

@@ -15,6 +15,7 @@ from .flat import Bracket, FlatTree, find_crossing, preorder_key
 # The attrs hold `TOKEN_OFFSETS`, by which a getter notices new tokens from its own sentence alone.
 # A group whose size has changed since it was stamped has been edited, and is checked again.
 _SIZE = "n_spans"
+_PARENTS = "parents"  # worked out when a getter first needs them
 
 
 class NonConstituentException(ValueError):
@@ -106,6 +107,20 @@ def locate(group: SpanGroup, start: int, end: int) -> int:
     return bisect_left(group, (start, -end), key=lambda span: (span.start, -span.end))  # type: ignore[call-overload]
 
 
+def parents_of(group: SpanGroup) -> list[int]:
+    """Return the index of the bracket above each bracket of a checked group, or -1."""
+    if _PARENTS not in group.attrs:
+        ends = [span.end for span in group]
+        parents: list[int] = []
+        for index, end in enumerate(ends):
+            parent = index - 1
+            while parent >= 0 and ends[parent] < end:
+                parent = parents[parent]
+            parents.append(parent)
+        group.attrs[_PARENTS] = parents
+    return group.attrs[_PARENTS]
+
+
 def spans_from(group: SpanGroup, position: int, end: int) -> Iterator[Span]:
     """Yield the brackets from `position` on that start before token `end`."""
     for index in range(position, len(group)):
@@ -194,6 +209,7 @@ def same_tokens(first: Span, second: Span) -> bool:
 def _stamp(group: SpanGroup) -> None:
     group.attrs[TOKEN_OFFSETS] = group.doc.to_array(IDX).tolist()
     group.attrs[_SIZE] = len(group)
+    group.attrs.pop(_PARENTS, None)
 
 
 def _check_whole(group: SpanGroup, key: str) -> None:

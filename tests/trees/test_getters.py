@@ -198,26 +198,43 @@ def test_deep_tree(vocab):
     assert to_nltk(doc).label() == "S"
 
 
+def lines_run(work):
+    work()  # the first call notes each bracket's parent
+    events = []
+
+    def trace(frame, event, _):
+        events.append(event)
+        return trace
+
+    previous = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        assert work()
+    finally:
+        sys.settrace(previous)
+    return len(events)
+
+
 def test_work_does_not_grow_with_the_doc(vocab):
-    def lines_run(n_sentences):
+    def lines_for(n_sentences):
         doc = Doc(vocab, words=["a", "b", "c"] * n_sentences, sent_starts=[True, False, False] * n_sentences)
         set_tree(doc, "constituents", [Span(doc, start, start + 2, "NP") for start in range(0, len(doc), 3)])
         sentence = doc[len(doc) // 2].sent
-        events = []
+        return lines_run(
+            lambda: sentence._.parse_string and list(sentence._.children) and sentence[2]._.parent
+        )
 
-        def trace(frame, event, _):
-            events.append(event)
-            return trace
+    assert lines_for(2000) < 2 * lines_for(20)
 
-        previous = sys.gettrace()
-        sys.settrace(trace)
-        try:
-            assert sentence._.parse_string and list(sentence._.children) and sentence[2]._.parent
-        finally:
-            sys.settrace(previous)
-        return len(events)
 
-    assert lines_run(2000) < 2 * lines_run(20)
+def test_finding_a_parent_passes_over_no_earlier_sister(vocab):
+    def lines_for(sisters):
+        doc = Doc(vocab, words=["a", "b", "c"] * sisters)
+        phrases = [Span(doc, start, start + 2, "NP") for start in range(0, len(doc), 3)]
+        set_tree(doc, "constituents", [Span(doc, 0, len(doc), "S"), *phrases])
+        return lines_run(lambda: doc[-1]._.parent.label_ == "S")
+
+    assert lines_for(2000) < 2 * lines_for(20)
 
 
 def test_registering_again_and_under_another_key(doc):
