@@ -91,7 +91,8 @@ def ud_pipeline(
     lemmatizer.initialize(lookups=lemmas.treebank_tables(lexicon, lemmatizer, gold, tagged))
     add(nlp, student, "ner", hard_breaks=True)
     add(nlp, student, "ud_parser", hard_breaks=True)
-    add(nlp, student, "ud_cky_parser", decoding="min_risk")
+    add(nlp, student, "ud_cky_parser", decoding="well_formed")
+    nlp.get_pipe("cky_parser").learn_parents(gold)
     return nlp
 
 
@@ -118,7 +119,7 @@ def core_pipeline(student: Language, lexicon: lemmas.Lexicon, tagged: Counter) -
         lookups=stock.get_pipe("lemmatizer").lookups
     )
     add(nlp, student, "ner", hard_breaks=True)
-    add(nlp, student, "ud_cky_parser", decoding="min_risk")
+    add(nlp, student, "ud_cky_parser", decoding="well_formed")
     return nlp
 
 
@@ -182,6 +183,7 @@ def main() -> None:
     for name in ("senter", "cky_parser"):
         core.get_pipe(name).temperature = ud.get_pipe(name).temperature
         core.disable_pipe(name)
+    core.get_pipe("cky_parser").cfg["parents"] = ud.get_pipe("cky_parser").cfg["parents"]
     core.get_pipe("parser").cfg["sentence_temperature"] = ud.get_pipe("senter").temperature
     core.get_pipe("tagger").add_label("_SP")  # whitespace gets this tag, which spaCy's tagger lists
     write(ud, "en_dpstruct_sm", args.output)

@@ -89,8 +89,8 @@ def decode(
     found, taught, settings = [], [], task.settings
     with torch.inference_mode():
         for scored in batches:
-            is_min_risk = settings.decoding == "min_risk"
-            best = (task.decode_min_risk(scored) if is_min_risk else scored.structure.argmax()).cpu()
+            is_likeliest = settings.decoding == "best"
+            best = (scored.structure.argmax() if is_likeliest else task.decode_min_risk(scored)).cpu()
             refuse_impossible(
                 chunked, scored.chosen[best.numpy().reshape(len(best), -1)[:, 0] < 0], component
             )

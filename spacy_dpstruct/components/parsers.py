@@ -1,6 +1,10 @@
 """`cky_parser`, with its two targets."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from spacy.language import Language
+from spacy.tokens import Doc
 from spacy.util import minibatch
 
 from ..annotations.words import Words
@@ -8,7 +12,9 @@ from ..models.structured import offered_by
 from ..tasks.brackets import BracketTask
 from ..tasks.labels import Labels
 from ..tasks.nested import NestedSpanTask
+from ..tasks.parents import Parents, regular_parents
 from ..tasks.rules import RuleTask
+from ..tasks.well_formed import WellFormedTask
 from .pipe import GetExamples, StructuredPipe
 
 
@@ -16,7 +22,21 @@ class CKYParser(StructuredPipe):
     """A CRF over constituency trees: brackets first, and then their labels."""
 
     def make_task(self, labels: Labels) -> BracketTask:
-        return BracketTask(self.target, labels, self.settings)
+        if self.settings.decoding != "well_formed":
+            return BracketTask(self.target, labels, self.settings)
+        parents = Parents(self.cfg["parents"]) if "parents" in self.cfg else None
+        return WellFormedTask(self.target, labels, self.settings, parents)
+
+    def prepare_part_scorer(self, get_examples: GetExamples) -> None:
+        super().prepare_part_scorer(get_examples)
+        self.learn_parents(example.reference for example in get_examples())
+
+    def learn_parents(self, treebank: Iterable[Doc]) -> None:
+        """Note which parents each category and tag has in these trees, if decoding is `well_formed`."""
+        if isinstance(task := self.task, WellFormedTask):
+            pairs = Counter(pair for docs in minibatch(treebank, 1000) for pair in task.pairs_in(Words(docs)))
+            self.cfg["parents"] = regular_parents(pairs)
+            self.refresh_task()
 
 
 class NestedSpanParser(StructuredPipe):
@@ -30,8 +50,8 @@ class NestedSpanParser(StructuredPipe):
     def make_task(self, labels: Labels) -> NestedSpanTask:
         if offered_by(self.model) == "rules" or self.settings.decoding != "best":
             raise ValueError(
-                f"{self.name!r} finds nested spans, and so takes neither a scorer of rules nor min_risk "
-                "decoding. threshold = 0.5 gives the spans of least risk."
+                f"{self.name!r} finds nested spans, and so takes neither a scorer of rules nor another "
+                "decoding than best. threshold = 0.5 gives the spans of least risk."
             )
         return NestedSpanTask(self.target, labels, self.settings, self.max_width)
 

@@ -78,10 +78,11 @@ class StructuredPipe(TrainablePipe):
         self._has_given_labels = False  # `initialize` got a list of labels, to which training keeps
         self._warned: set[Note] = set()
         self.refresh_task()
-        if settings.loss not in self.task.losses:
-            raise ValueError(
-                f"The loss of {name!r} must be one of {', '.join(self.task.losses)}, not {settings.loss!r}."
-            )
+        for setting, allowed in (("loss", self.task.losses), ("decoding", self.task.decodings)):
+            if (value := getattr(settings, setting)) not in allowed:
+                raise ValueError(
+                    f"The {setting} of {name!r} must be one of {', '.join(allowed)}, not {value!r}."
+                )
         if target.name not in ("ents", "spans", "trees") and (
             settings.entity_rate or settings.incorrect_spans_key
         ):

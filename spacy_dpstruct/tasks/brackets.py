@@ -6,7 +6,7 @@ The chart decides only which spans are brackets. A bracket's label is a whole un
 import abc
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy
 import torch
@@ -39,7 +39,8 @@ from .task import S, ScoredBatch, Task
 
 LINK = "::"
 _JOINER = "X"  # the Penn Treebank's label for a bracket of no known category
-_NULL, _BRACKET = 0, 1
+NULL, BRACKET = 0, 1
+FIRST_CHAIN = 2  # in a result, a bracket whose chain is settled has this plus the chain's number
 Cell = tuple[int, int, int]
 
 
@@ -48,15 +49,15 @@ class ConstituencyTask(Task[S]):
 
     def __init__(self, target: Target, labels: Labels, settings: Settings) -> None:
         super().__init__(target, labels, settings)
-        chains = [label.split(LINK) for label in labels.names]
+        self.chains = chains = [label.split(LINK) for label in labels.names]
         self._categories = Labels(labels.vocab, sorted({_JOINER, *itertools.chain.from_iterable(chains)}))
         keys = [tuple(labels.vocab.strings[name] for name in chain) for chain in chains]
         self._chain_numbers = {chain: number for number, chain in enumerate(keys)}
         # The categories of all chains, end to end, and whether each chain holds each category.
         self._links = self._categories.numbers(numpy.array([*itertools.chain(*keys)], dtype="uint64"))
         self._chain_offsets = offsets_of([len(chain) for chain in chains])
-        self._holds = numpy.zeros((len(chains), len(self._categories) + 1), dtype=bool)  # the last: any other
-        self._holds[numpy.arange(len(chains)).repeat(numpy.diff(self._chain_offsets)), self._links] = True
+        self.holds = numpy.zeros((len(chains), len(self._categories) + 1), dtype=bool)  # the last: any other
+        self.holds[numpy.arange(len(chains)).repeat(numpy.diff(self._chain_offsets)), self._links] = True
 
     @abc.abstractmethod
     def brackets(self, scored: ScoredBatch[S], result: Tensor) -> tuple[Cells, Ints, Any, Any]:
@@ -112,13 +113,13 @@ class ConstituencyTask(Task[S]):
         for cell, chain in unary_chains(constraints.parts):
             if is_open[cell]:
                 categories = self._categories.numbers(numpy.array(chain, dtype="uint64"))
-                allowed[cell] = self._holds[:, categories].all(1)
+                allowed[cell] = self.holds[:, categories].all(1)
             else:
                 allowed[cell] = numbers == self._chain_numbers.get(chain, -1)
         wrong = constraints.wrong
         categories = self._categories.numbers(wrong["label"])
         for cell, category in zip(wrong[["row", "first", "second"]].tolist(), categories, strict=True):
-            allowed[cell] = allowed.get(cell, True) & ~self._holds[:, category]
+            allowed[cell] = allowed.get(cell, True) & ~self.holds[:, category]
         return allowed
 
     def parts(self, scored: ScoredBatch[S], result: Tensor) -> Parts:
@@ -131,7 +132,7 @@ class ConstituencyTask(Task[S]):
         parts["unlabelled_confidence"] = parts["confidence"] = numpy.nan
         if self.settings.confidence:
             parts["unlabelled_confidence"] = of_bracket[bracket]
-            in_chain = (chain_probs[bracket] * self._holds.T[categories]).sum(1)
+            in_chain = (chain_probs[bracket] * self.holds.T[categories]).sum(1)
             parts["confidence"] = of_bracket[bracket] * in_chain.clip(max=1.0)
         return parts
 
@@ -161,6 +162,7 @@ class BracketTask(ConstituencyTask[PairScores], Distillation[PairScores]):
     """Brackets that do not cross, from scores [B, T + 1, T + 1] by start and end; then a chain for each."""
 
     marginals_kind = "brackets"
+    decodings: ClassVar[tuple[str, ...]] = ("best", "min_risk", "well_formed")  # the last by `WellFormedTask`
 
     @property
     def outputs(self) -> int:
@@ -177,20 +179,21 @@ class BracketTask(ConstituencyTask[PairScores], Distillation[PairScores]):
         return self.structure(scores, batch).restrict(batch.tensor(numpy.stack([null, bracket], -1)))
 
     def decode_min_risk(self, scored: ScoredBatch[PairScores]) -> Tensor:
-        return mbr_decode(scored.structure, scored.marginals, slice(_BRACKET, None))
+        return mbr_decode(scored.structure, scored.marginals, slice(BRACKET, None))
 
     def brackets(self, scored: ScoredBatch[PairScores], result: Tensor) -> tuple[Cells, Ints, Any, Any]:
-        cells = _bracket_cells(result)
+        cells, spans = bracket_cells(result), result.cpu().numpy()
+        settled = spans[spans[..., 2] >= BRACKET][:, 2] - FIRST_CHAIN
         chain_probs, marginals = scored.scores.labels(*cells).softmax(1).cpu().numpy(), None
         if self.settings.confidence:
-            marginals = marginals_at(scored.marginals[..., _BRACKET], scored.batch, cells)
-        return cells, chain_probs.argmax(1), chain_probs, marginals
+            marginals = marginals_at(scored.marginals[..., BRACKET], scored.batch, cells)
+        return cells, numpy.where(settled < 0, chain_probs.argmax(1), settled), chain_probs, marginals
 
     def soft_labels(self, scored: ScoredBatch[PairScores], result: Tensor) -> SoftLabels | None:
         kept = (scored.marginals >= MIN_MARGINAL).cpu().numpy()
-        kept[..., _NULL] = kept[(*_bracket_cells(result), _BRACKET)] = True
+        kept[..., NULL] = kept[(*bracket_cells(result), BRACKET)] = True
         marginals = scored.structure.restrict(scored.batch.tensor(kept)).marginals()
-        soft = labelled_marginals(scored.scores, marginals[..., _BRACKET], self.labels.keys)
+        soft = labelled_marginals(scored.scores, marginals[..., BRACKET], self.labels.keys)
         soft["last"] -= 1
         return soft
 
@@ -203,12 +206,12 @@ class BracketTask(ConstituencyTask[PairScores], Distillation[PairScores]):
 
 def bracket_trees(brackets: Tensor, batch: SentenceBatch) -> ConstituencyTree:
     spans = torch.stack([torch.zeros_like(brackets), brackets], -1)
-    return ConstituencyTree(spans, batch.lengths_tensor, null_label=_NULL)
+    return ConstituencyTree(spans, batch.lengths_tensor, null_label=NULL)
 
 
-def _bracket_cells(result: Tensor) -> Cells:
+def bracket_cells(result: Tensor) -> Cells:
     spans = result.cpu().numpy()
-    rows, ranks = numpy.nonzero(spans[..., 2] == _BRACKET)
+    rows, ranks = numpy.nonzero(spans[..., 2] >= BRACKET)
     return rows, spans[rows, ranks, 0], spans[rows, ranks, 1]
 
 

@@ -36,7 +36,5 @@ class Settings:
             raise ValueError(f"max_width must be at least 1, not {self.max_width}.")
         if self.threshold is not None and not 0 <= self.threshold <= 1:
             raise ValueError(f"threshold is a probability, from 0 to 1, not {self.threshold}.")
-        if self.decoding not in ("best", "min_risk"):
-            raise ValueError(f"decoding must be best or min_risk, not {self.decoding!r}.")
         if self.entity_rate is not None and not 0 < self.entity_rate < 1:
             raise ValueError(f"entity_rate is a share of the words, between 0 and 1, not {self.entity_rate}.")

@@ -58,6 +58,7 @@ class Task(abc.ABC, Generic[S]):
     """
 
     losses: ClassVar[tuple[str, ...]] = tuple(LOSSES)  # the values that the setting `loss` may have
+    decodings: ClassVar[tuple[str, ...]] = ("best", "min_risk")  # and those of the setting `decoding`
     marginals_kind: str | None = None  # see `Distillation`
 
     def __init__(self, target: Target, labels: Labels, settings: Settings) -> None:
