@@ -14,4 +14,6 @@ def load(**overrides: Any) -> Language:
             f"{__name__} needs the plugin spacy_dpstruct, which is not on PyPI. "
             "Install it from the repository that this pipeline came from."
         )
+    if overrides.get("enable"):  # spaCy would refuse to enable a component that is disabled by default
+        overrides["config"] = {"nlp.disabled": [], **overrides.get("config", {})}
     return load_model_from_path(Path(__file__).parent, **overrides)
