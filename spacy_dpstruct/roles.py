@@ -21,16 +21,47 @@ AUTHOR = "author"
 
 
 class Argument(NamedTuple):
+    """One argument of a predicate.
+
+    Attributes:
+        label: Its role, such as `ARG0`, `ARGM-TMP` or `R-ARG1`.
+        spans: Its Span, followed by any `C-` continuations.
+        confidences: The probability of each of those Spans given the predicate, or None if it has none.
+            `span._.confidence` does not have it, because predicates share Spans.
+
+    Examples:
+        >>> import spacy
+        >>> doc = spacy.blank("en")("Prices, she said, will rise")
+        >>> Argument("ARG1", (doc[:1], doc[5:]), (None, None)).text
+        'Prices ... will rise'
+    """
+
     label: str
-    spans: tuple[Span, ...]  # more than one if it has C- continuations
-    confidences: tuple[float | None, ...]  # of each span, given the predicate
+    spans: tuple[Span, ...]
+    confidences: tuple[float | None, ...]
 
     @property
     def text(self) -> str:
+        """The text of its Spans, joined by ` ... `."""
         return " ... ".join(span.text for span in self.spans)
 
 
 class Frame(NamedTuple):
+    """A predicate with its arguments.
+
+    Attributes:
+        predicate: The Span of the verb, noun or adjective.
+        arguments: Its arguments, from left to right.
+
+    Examples:
+        >>> import spacy
+        >>> doc = spacy.blank("en")("Owls left")
+        >>> set_frames(doc, [[doc[1:2], Span(doc, 0, 1, "ARG0")]])
+        >>> predicate, (argument,) = frames(doc)[0]
+        >>> predicate.text, argument.label
+        ('left', 'ARG0')
+    """
+
     predicate: Span
     arguments: list[Argument]
 
@@ -42,7 +73,20 @@ class StoredFrame(NamedTuple):
 
 
 def frames(doc: Doc) -> list[Frame]:
-    """Return the Doc's predicates from left to right, each with its arguments."""
+    """Return the Doc's predicates from left to right, each with its arguments.
+
+    `doc._.frames` gives the same, but raises an error on a Doc that no role labeller has read.
+
+    Args:
+        doc: A Doc with semantic roles. One that has none gives an empty list.
+
+    Examples:
+        >>> import spacy
+        >>> nlp = spacy.load("en_dpstruct_sm", config={"nlp.disabled": []})
+        >>> (frame,) = frames(nlp("Anna sold two ferries."))
+        >>> frame.predicate, [(argument.label, argument.text) for argument in frame.arguments]
+        (sold, [('ARG0', 'Anna'), ('ARG1', 'two ferries')])
+    """
     found = []
     for (predicate, *spans), (_, *scores), _ in stored_frames(doc):
         arguments = [
@@ -54,7 +98,19 @@ def frames(doc: Doc) -> list[Frame]:
 
 
 def set_frames(doc: Doc, frames: Iterable[Sequence[Span]]) -> None:
-    """Replace the Doc's roles and predicates. Each frame is a predicate, and then its labelled arguments."""
+    """Replace the Doc's roles and predicates, as gold or for a role labeller to complete.
+
+    Args:
+        doc: The Doc to change.
+        frames: For each predicate, its Span and then the labelled Spans of its arguments.
+
+    Examples:
+        >>> import spacy
+        >>> doc = spacy.blank("en")("Owls left New York")
+        >>> set_frames(doc, [[doc[1:2], Span(doc, 0, 1, "ARG0"), Span(doc, 2, 4, "ARG1")]])
+        >>> [span.label_ for span in doc.spans["roles_0"]]
+        ['V', 'ARG0', 'ARG1']
+    """
     stored = [
         [
             Span(doc, predicate.start, predicate.end, PREDICATE),
@@ -113,6 +169,16 @@ def join_continuations(labels: Iterable[str]) -> list[tuple[str, list[int]]]:
     return arguments
 
 
+def _get_frames(doc: Doc) -> list[Frame]:
+    found = frames(doc)
+    if not found and (PREDICATES_KEY not in doc.spans or len(doc.spans[PREDICATES_KEY])):
+        raise ValueError(
+            "No component has labelled this Doc's semantic roles. In en_dpstruct_sm they are disabled by "
+            'default: call nlp.enable_pipe("predicates") and nlp.enable_pipe("roles") first.'
+        )
+    return found
+
+
 def register_getter() -> None:
     if not Doc.has_extension("frames"):
-        Doc.set_extension("frames", getter=frames)
+        Doc.set_extension("frames", getter=_get_frames)

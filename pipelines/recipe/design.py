@@ -23,13 +23,25 @@ COMPONENTS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "ud_parser": ("eisner_parser", {"@architectures": "spacy_dpstruct.BiaffineArcScorer.v1"}, {}),
     "ud_cky_parser": ("cky_parser", {"@architectures": "spacy_dpstruct.BiaffineBracketScorer.v1"}, {}),
 }
+# These are trained afterwards, on the frozen encoder.
+ROLE_COMPONENTS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
+    "predicates": (
+        "crf_tagger",
+        {
+            "@architectures": "spacy_dpstruct.TemplateScorer.v1",
+            "templates": ["lower", "prefix4", "suffix3", "lower[-1]", "lower[1]"],
+        },
+        {"target": "spans", "spans_key": "predicates"},
+    ),
+    "roles": ("crf_tagger", {"@architectures": "spacy_dpstruct.PathRoleScorer.v1"}, {"target": "roles"}),
+}
 
 
 def add_component(
     nlp: Language, trained: str, name: str, *, finds_sentences: bool = False, **settings: Any
 ) -> Any:
     """Add the component that was trained as `trained`, as yet without its weights."""
-    factory, scorer, own_settings = COMPONENTS[trained]
+    factory, scorer, own_settings = (COMPONENTS | ROLE_COMPONENTS)[trained]
     model = {
         "@architectures": "spacy_dpstruct.StructuredModel.v1",
         "tok2vec": {"@architectures": "spacy.Tok2VecListener.v1", "width": WIDTH, "upstream": "tok2vec"},

@@ -58,6 +58,5 @@ def build(
     )
     if target == "trees":
         trees.register_getters(spans_key)
-    elif target == "roles":
-        roles.register_getter()
+    roles.register_getter()  # in any pipeline, since it says how to get the roles that a Doc lacks
     return pipe

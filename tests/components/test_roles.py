@@ -24,13 +24,14 @@ from ..pipeline.support import (
 )
 
 SCORER = {"@architectures": "spacy_dpstruct.RoleScorer.v1", "width": 24, "depth": 2}
+PATH_SCORER = {"@architectures": "spacy_dpstruct.PathRoleScorer.v1", "width": 24, "depth": 1}
 
 
-def labeller(steps):
+def labeller(steps, scorer=SCORER):
     spacy.util.fix_random_seed(0)
     nlp = spacy.blank("en")
     nlp.add_pipe(
-        "crf_tagger", "roles", config={"target": "roles", "model": {"tok2vec": ENCODER, "scorer": SCORER}}
+        "crf_tagger", "roles", config={"target": "roles", "model": {"tok2vec": ENCODER, "scorer": scorer}}
     )
     examples = examples_of(with_roles(gold(nlp.vocab)))
     nlp.initialize(lambda: examples)
@@ -38,9 +39,9 @@ def labeller(steps):
     return nlp
 
 
-@pytest.fixture(scope="module")
-def nlp():
-    return labeller(50)
+@pytest.fixture(scope="module", params=[SCORER, PATH_SCORER], ids=["lstm", "paths"])
+def nlp(request):
+    return labeller(50, request.param)
 
 
 def with_predicates(vocab, *places):
@@ -68,6 +69,13 @@ def test_each_supplied_predicate_gets_a_group_that_survives_saving(nlp):
         assert walk(copy) == EXPECTED
         assert [a.confidences for frame in frames(copy) for a in frame.arguments] == sure
     assert walk(Doc.from_docs([doc, doc])) == EXPECTED * 2
+
+
+def test_a_doc_that_no_labeller_has_read_says_how_to_get_frames(nlp):
+    for doc in (nlp.make_doc("Owls left."), with_predicates(nlp.vocab, 2)):
+        assert frames(doc) == []
+        with pytest.raises(ValueError, match=r'enable_pipe\("roles"\)'):
+            _ = doc._.frames
 
 
 def test_annotating_again_follows_the_predicates(nlp):
