@@ -15,16 +15,40 @@ _ABSENT = -1  # fills the rows of a mask that the layer lacks
 
 
 class CRF(nn.Module):
-    """A linear-chain CRF that learns its transition, start and end scores.
+    """A linear-chain CRF layer that learns its transition, start and end scores.
 
-    Emissions are `[T, B, num_tags]`, and tags and masks `[T, B]`; with `batch_first`, B comes before T.
-    A mask is true, or not zero, for the words that count, and the chain runs over those alone. Every sentence
-    needs one.
+    It replaces `torchcrf.CRF` of pytorch-crf: the constructor, `forward`, `decode`, the parameters' names
+    and their initial values are the same. It loads pytorch-crf's state dicts, and pytorch-crf loads those of
+    a layer without `allowed_*` masks.
 
-    allowed_transitions: boolean `[num_tags, num_tags]`, indexed by previous and next tag.
-    allowed_start, allowed_end: boolean `[num_tags]`.
+    In shapes, B is the number of sentences and T the most words in a sentence. Each method takes a `mask` of
+    the words that count, and runs the chain over those words alone. The mask may have gaps, but every
+    sentence needs one word that counts. A half-precision layer computes and returns float32. `forward`,
+    `argmax` and `marginals` can be compiled and exported. A recorded graph refuses no values: there, an
+    unknown tag gives `-inf`, and NaN gives tags of -1.
 
-    These three masks are saved in the state dict. Loading one replaces each mask that it holds.
+    The three `allowed_*` masks hold in training and in decoding, and may be tensors, arrays or lists. They
+    are saved in the state dict, under `_extra_state`. Loading replaces each mask that was saved, and keeps
+    any other. To change a mask afterwards, assign a tensor to the attribute of the same name.
+
+    Args:
+        num_tags: The number of tags.
+        batch_first: Whether the sentences come before the words in the shapes of all tensors.
+        allowed_transitions: True where a tag may follow another, indexed by the previous and the next tag.
+            Shape: `[num_tags, num_tags]`.
+        allowed_start: True for the tags that may begin a sentence.
+            Shape: `[num_tags]`.
+        allowed_end: True for the tags that may end a sentence.
+            Shape: `[num_tags]`.
+
+    Examples:
+        >>> import torch
+        >>> from spacy_dpstruct.nn import CRF
+        >>> allowed = torch.ones(3, 3, dtype=torch.bool)  # the tags are O, B and I
+        >>> allowed[0, 2] = False  # no I after O
+        >>> crf = CRF(3, batch_first=True, allowed_transitions=allowed)
+        >>> crf.decode(torch.tensor([[[5.0, 4.0, 0.0], [0.0, 0.0, 5.0]]]))
+        [[1, 2]]
     """
 
     allowed_transitions: Tensor | None
@@ -54,17 +78,47 @@ class CRF(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the transition, start and end scores anew, uniformly between -0.1 and 0.1.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.nn import CRF
+            >>> crf = CRF(3)
+            >>> crf.reset_parameters()
+            >>> bool(crf.transitions.abs().max() <= 0.1)
+            True
+        """
         for parameter in self.start_transitions, self.end_transitions, self.transitions:
             nn.init.uniform_(parameter, -0.1, 0.1)
 
     def extra_repr(self) -> str:
+        """Describe the layer for torch, which calls this method when it prints a model.
+
+        Returns:
+            The text between the layer's brackets.
+
+        Examples:
+            >>> from spacy_dpstruct.nn import CRF
+            >>> CRF(3)
+            CRF(num_tags=3)
+        """
         return f"num_tags={self.num_tags}"
 
     def get_extra_state(self) -> Tensor:
-        """The masks for the state dict, as one int8 table `[num_tags + 2, num_tags]`.
+        """Pack the `allowed_*` masks into one tensor. Torch calls this method when it makes a state dict.
 
-        They are not buffers, as `to_empty` and `from_pretrained` fill a buffer that they do not load with
-        arbitrary values.
+        The masks are not buffers, because `to_empty` and `from_pretrained` fill a buffer that they do not
+        load with arbitrary values.
+
+        Returns:
+            An int8 table with the rows of the transitions' mask, then the start's and the end's. The rows of
+                a mask that the layer lacks hold -1.
+                Shape: `[num_tags + 2, num_tags]`.
+
+        Examples:
+            >>> from spacy_dpstruct.nn import CRF
+            >>> CRF(2, allowed_start=[True, False]).get_extra_state().tolist()
+            [[-1, -1], [-1, -1], [1, 0], [-1, -1]]
         """
         masks = {name: mask for name in self._mask_rows() if (mask := getattr(self, name)) is not None}
         device = "meta" if any(mask.is_meta for mask in masks.values()) else "cpu"
@@ -74,6 +128,19 @@ class CRF(nn.Module):
         return table
 
     def set_extra_state(self, state: Tensor) -> None:
+        """Take over the masks in a saved table. Torch calls this method when it loads a state dict.
+
+        Args:
+            state: A table from `get_extra_state`. The layer keeps any mask that the table lacks.
+                Shape: `[num_tags + 2, num_tags]`.
+
+        Examples:
+            >>> from spacy_dpstruct.nn import CRF
+            >>> crf = CRF(2)
+            >>> crf.set_extra_state(CRF(2, allowed_start=[True, False]).get_extra_state())
+            >>> crf.allowed_start
+            tensor([ True, False])
+        """
         # For another number of tags, the loader reports the parameters' sizes, or was told to skip them.
         if state.is_meta or state.shape != (self.num_tags + 2, self.num_tags):
             return
@@ -96,7 +163,35 @@ class CRF(nn.Module):
     def forward(
         self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum"
     ) -> Tensor:
-        """The log-likelihood of `tags`, reduced by `sum`, `mean` or `token_mean`; `[B]` for `none`."""
+        """Compute the log-likelihood of the given tags. Its negative is the training loss.
+
+        Args:
+            emissions: The score of each tag at each word.
+                Shape: `[T, B, num_tags]`, or `[B, T, num_tags]` with `batch_first`.
+            tags: The gold tag of each word. Tags are ignored where the mask is off, so they may be -100.
+                Shape: `[T, B]`, or `[B, T]` with `batch_first`.
+            mask: True, or not zero, for the words that count. By default all words do.
+                Shape: `[T, B]`, or `[B, T]` with `batch_first`.
+            reduction: `"sum"` adds up the sentences' log-likelihoods, `"mean"` divides that sum by the number
+                of sentences, `"token_mean"` divides it by the number of counted words, and `"none"` keeps
+                the sentences apart.
+
+        Returns:
+            The log-likelihood. It is `-inf` for tags that the `allowed_*` masks forbid.
+                Shape: `[B]` for `"none"`, and otherwise a scalar.
+
+        Raises:
+            IndexError: A counted word has a tag that is negative, or not below `num_tags`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.nn import CRF
+            >>> crf = CRF(2, batch_first=True).requires_grad_(False)
+            >>> for parameter in crf.parameters():
+            ...     _ = parameter.zero_()
+            >>> crf(torch.zeros(1, 3, 2), torch.tensor([[0, 1, 1]])).exp()
+            tensor(0.1250)
+        """
         chain, lengths, order = self._chain(emissions, mask, tags)
         if reduction not in ("none", "sum", "mean", "token_mean"):
             raise ValueError(f"invalid reduction: {reduction}")
@@ -114,7 +209,28 @@ class CRF(nn.Module):
 
     @untraceable
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
-        """The best tags for the counted words of each sentence; all -1 where no sequence is allowed."""
+        """Find the best tags of each sentence, as lists.
+
+        Args:
+            emissions: The score of each tag at each word.
+                Shape: `[T, B, num_tags]`, or `[B, T, num_tags]` with `batch_first`.
+            mask: True, or not zero, for the words that count. By default all words do.
+                Shape: `[T, B]`, or `[B, T]` with `batch_first`.
+
+        Returns:
+            A list for each sentence, with a tag for each counted word. The tags are all -1 if no sequence is
+                allowed.
+
+        Raises:
+            ValueError: A sentence's emissions or the transitions hold NaN or `+inf`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.nn import CRF
+            >>> emissions = torch.tensor([[[0.0, 5.0], [0.0, 5.0], [5.0, 0.0]]])
+            >>> CRF(2, batch_first=True).decode(emissions, mask=torch.tensor([[True, False, True]]))
+            [[1, 0]]
+        """
         chain, lengths, _ = self._chain(emissions, mask)
         paths = [
             tags[:length] for tags, length in zip(chain.argmax().tolist(), lengths.tolist(), strict=True)
@@ -124,7 +240,28 @@ class CRF(nn.Module):
         return paths
 
     def argmax(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
-        """The best tags, in the shape of the mask; -1 where it is off or no sequence is allowed."""
+        """Find the best tags of each sentence, as a tensor with each tag at its word's place.
+
+        Args:
+            emissions: The score of each tag at each word.
+                Shape: `[T, B, num_tags]`, or `[B, T, num_tags]` with `batch_first`.
+            mask: True, or not zero, for the words that count. By default all words do.
+                Shape: `[T, B]`, or `[B, T]` with `batch_first`.
+
+        Returns:
+            The tags. They are -1 where the mask is off, and throughout a sentence with no allowed sequence.
+                Shape: `[T, B]`, or `[B, T]` with `batch_first`.
+
+        Raises:
+            ValueError: A sentence's emissions or the transitions hold NaN or `+inf`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.nn import CRF
+            >>> emissions = torch.tensor([[[0.0, 5.0], [0.0, 5.0], [5.0, 0.0]]])
+            >>> CRF(2, batch_first=True).argmax(emissions, mask=torch.tensor([[True, False, True]]))
+            tensor([[ 1, -1,  0]])
+        """
         chain, _, order = self._chain(emissions, mask)
         tags = chain.argmax()
         if not is_traced() and (tags[:, :1] < 0).any():
@@ -134,7 +271,28 @@ class CRF(nn.Module):
     def marginals(
         self, emissions: Tensor, mask: Tensor | None = None, *, differentiable: bool = True
     ) -> Tensor:
-        """Each tag's probability at each word, in the shape of `emissions`; zero where the mask is off."""
+        """Compute the probability of each tag at each word.
+
+        Args:
+            emissions: The score of each tag at each word.
+                Shape: `[T, B, num_tags]`, or `[B, T, num_tags]` with `batch_first`.
+            mask: True, or not zero, for the words that count. By default all words do.
+                Shape: `[T, B]`, or `[B, T]` with `batch_first`.
+            differentiable: Whether to record gradients for the emissions and the layer's parameters.
+
+        Returns:
+            The probabilities, which are zero where the mask is off.
+                Shape: that of `emissions`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.nn import CRF
+            >>> crf = CRF(2, batch_first=True).requires_grad_(False)
+            >>> for parameter in crf.parameters():
+            ...     _ = parameter.zero_()
+            >>> crf.marginals(torch.tensor([[[1.0, 3.0]]]).log())
+            tensor([[[0.2500, 0.7500]]])
+        """
         chain, _, order = self._chain(emissions, mask)
         marginals = chain.marginals(differentiable=differentiable)
         if order is not None:
@@ -145,7 +303,32 @@ class CRF(nn.Module):
     def kbest(
         self, emissions: Tensor, k: int, mask: Tensor | None = None
     ) -> list[list[tuple[list[int], float]]]:
-        """For each sentence, up to k pairs of tags and their log-probability, best first."""
+        """Find the k best tag sequences of each sentence, best first.
+
+        Args:
+            emissions: The score of each tag at each word.
+                Shape: `[T, B, num_tags]`, or `[B, T, num_tags]` with `batch_first`.
+            k: The most sequences to return for a sentence, at least one.
+            mask: True, or not zero, for the words that count. By default all words do.
+                Shape: `[T, B]`, or `[B, T]` with `batch_first`.
+
+        Returns:
+            A list for each sentence, of up to k pairs. Each pair holds the tags of the counted words and
+                their log-probability.
+
+        Raises:
+            ValueError: A sentence's emissions or the transitions hold NaN or `+inf`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.nn import CRF
+            >>> crf = CRF(2, batch_first=True).requires_grad_(False)
+            >>> for parameter in crf.parameters():
+            ...     _ = parameter.zero_()
+            >>> (options,) = crf.kbest(torch.tensor([[[1.0, 3.0]]]).log(), k=3)
+            >>> [(tags, round(log_probability, 2)) for tags, log_probability in options]
+            [([1], -0.29), ([0], -1.39)]
+        """
         with torch.no_grad():
             chain, lengths, _ = self._chain(emissions, mask)
             paths, scores = chain.kbest(k)

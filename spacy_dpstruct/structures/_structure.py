@@ -27,7 +27,20 @@ _OPERATORS = torch.ops.spacy_dpstruct  # defined in `_operators`
 
 
 class Structure:
-    """A batch of distributions. A structure's probability is proportional to the exp of its score."""
+    """A batch of distributions over structures, one for each sentence.
+
+    This base class holds the methods that all structures share. Build one of its subclasses, each of which
+    says what its scores and its structures look like. "The first scores" are a subclass's first argument.
+
+    Examples:
+        >>> import torch
+        >>> from spacy_dpstruct.structures import DependencyTree
+        >>> arcs = torch.zeros(1, 3, 3, requires_grad=True)
+        >>> loss = -DependencyTree(arcs).log_prob(torch.tensor([[2, 0]])).sum()
+        >>> loss.backward()
+        >>> arcs.grad[0, 1]  # the first word should prefer the second to the root
+        tensor([ 0.5000,  0.0000, -0.5000])
+    """
 
     _name: str  # of the kernels' module
 
@@ -46,34 +59,143 @@ class Structure:
         self._detached: Problem | None = None
 
     def log_partition(self) -> Tensor:
-        """The log of the summed exp-scores of all structures, `[B]`. Differentiable."""
+        """Compute the log of the sum of `exp(score)` over all structures of each sentence.
+
+        Returns:
+            The log-partitions, with gradients for every score tensor. A sentence with no legal structure
+                has `-inf`.
+                Shape: `[B]`.
+
+        Examples:
+            With all scores zero, the partition function counts the structures.
+
+            >>> import torch
+            >>> from spacy_dpstruct.structures import DependencyTree
+            >>> DependencyTree(torch.zeros(2, 5, 5), lengths=[4, 2]).log_partition().exp().round()
+            tensor([30.,  2.])
+        """
         return self._evaluate(None, normalise=False)
 
     def marginals(self, *, differentiable: bool = True) -> Tensor:
-        """Each part's probability, in the shape of the first argument. Differentiable, unless turned off."""
+        """Compute the probability of each part, which is that of all the structures that contain the part.
+
+        The gradient through marginals is a central difference in float64, which takes three more passes.
+        Parts whose marginals are too tiny for a difference are differentiated exactly, at two more passes
+        each, for up to 2T parts in a sentence.
+
+        Args:
+            differentiable: Whether to record gradients, for every score tensor, if the scores need them.
+
+        Returns:
+            The probabilities. They are zero on padding, and throughout a sentence with no legal structure.
+                Shape: that of the first scores.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.structures import LinearChain
+            >>> emissions = torch.tensor([[[1.0, 3.0], [1.0, 1.0]]]).log()
+            >>> LinearChain(emissions, torch.zeros(2, 2)).marginals()
+            tensor([[[0.2500, 0.7500],
+                     [0.5000, 0.5000]]])
+        """
         if (differentiable and self._needs_gradient()) or is_traced():
             return _OPERATORS.marginals(*self._operands(differentiable))
         return marginals(self._kernels(), self._problem())
 
     def argmax(self) -> Tensor:
-        """The best structure of each sentence, padded with -1; all -1 where there is none."""
+        """Find the structure with the highest score for each sentence.
+
+        Among structures with equal scores, `argmax`, `kbest` and different devices may choose differently.
+        A float32 sum keeps about seven digits, so structures that are closer than that count as equal.
+
+        Returns:
+            The structures as int64, padded with -1. A sentence gets only -1 if it has no legal structure, or
+                if one of its parts scores NaN or `+inf`.
+                Shape: `[B, T]` for tags and heads, `[B, T, 3]` for segments and `[B, 2T-1, 3]` for spans.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.structures import LinearChain
+            >>> emissions = torch.tensor([[[0.0, 1.0], [2.0, 0.0]], [[3.0, 0.0], [0.0, 0.0]]])
+            >>> LinearChain(emissions, torch.zeros(2, 2), lengths=[2, 1]).argmax()
+            tensor([[ 1,  0],
+                    [ 0, -1]])
+        """
         if is_traced():
             return _OPERATORS.argmax(*self._operands(differentiable=False))
         return self._kernels().best(self._problem())
 
     def score(self, structure: Tensor) -> Tensor:
-        """The summed scores of one structure a sentence, `[B]`; -inf if it is illegal. Differentiable."""
+        """Add up the scores of the parts of one given structure for each sentence.
+
+        A structure is illegal if it has a label or head out of range, a cycle, crossing arcs in a
+        `DependencyTree`, or rows that leave a gap or are out of order.
+
+        Args:
+            structure: The structures as integers. Rows of start, end and label may be followed by any number
+                of rows of -1.
+                Shape: that of the result of `argmax`.
+
+        Returns:
+            The sums, with gradients for every score tensor. An illegal structure has `-inf`, and its
+                gradient is zero.
+                Shape: `[B]`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.structures import DependencyTree
+            >>> heads = torch.tensor([[2, 0], [2, 1]])  # the second sentence has a cycle
+            >>> DependencyTree(torch.ones(2, 3, 3)).score(heads)
+            tensor([2., -inf])
+        """
         return self._evaluate(self._checked(structure), normalise=False)
 
     def log_prob(self, structure: Tensor) -> Tensor:
-        """`score(structure) - log_partition()`, `[B]`; -inf if it is illegal. Differentiable."""
+        """Compute the log-probability of one given structure for each sentence.
+
+        That is `score(structure) - log_partition()`, and its negative is the usual training loss.
+
+        Args:
+            structure: The structures as integers, as `score` takes them.
+                Shape: that of the result of `argmax`.
+
+        Returns:
+            The log-probabilities, with gradients for every score tensor. An illegal structure has `-inf`,
+                and its gradient is zero.
+                Shape: `[B]`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.structures import LinearChain
+            >>> chain = LinearChain(torch.zeros(1, 3, 2), torch.zeros(2, 2))
+            >>> chain.log_prob(torch.tensor([[0, 1, 1]])).exp()
+            tensor([0.1250])
+        """
         return self._evaluate(self._checked(structure), normalise=True)
 
     @untraceable
     def kbest(self, k: int) -> tuple[Tensor, Tensor]:
-        """The k best distinct structures `[k, B, ...]` and their scores `[k, B]`, best first.
+        """Find the k best distinct structures of each sentence, best first.
 
-        Where fewer exist, the rest are all -1 and score -inf. The scores are differentiable.
+        The search runs on the CPU, on one thread, and is much slower than `argmax`. A compiled function
+        leaves its graph for this method, and `torch.export` and `torch.jit.trace` refuse it.
+
+        Args:
+            k: How many structures to return, at least one. Where a sentence has fewer, the remaining
+                structures are all -1 and score `-inf`.
+
+        Returns:
+            structures: The structures, each in the form that `argmax` returns.
+                Shape: `[k, B, ...]`.
+            scores: Their scores, with the gradients that `score` has.
+                Shape: `[k, B]`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.structures import LinearChain
+            >>> tags, scores = LinearChain(torch.tensor([[[1.0, 2.0]]]), torch.zeros(2, 2)).kbest(3)
+            >>> tags[:, 0].tolist(), scores[:, 0].tolist()
+            ([[1], [0], [-1]], [2.0, 1.0, -inf])
         """
         problem = self._problem().on_host()
         structures, scores = self._search().kbest(self._name, problem, self._shape, positive("k", k))
@@ -89,34 +211,121 @@ class Structure:
 
     @untraceable
     def sample(self, n: int, generator: torch.Generator | None = None) -> Tensor:
-        """n independent draws for each sentence, `[n, B, ...]`; all -1 where no structure is legal."""
+        """Draw structures independently from each sentence's distribution.
+
+        Sampling runs on the CPU, on one thread, and is much slower than `argmax`. A compiled function leaves
+        its graph for this method, and `torch.export` and `torch.jit.trace` refuse it.
+
+        Args:
+            n: How many structures to draw for each sentence, at least one.
+            generator: The source of random numbers. The default is torch's global generator.
+
+        Returns:
+            The structures, each in the form that `argmax` returns. A sentence with no legal structure gets
+                only -1.
+                Shape: `[n, B, ...]`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.structures import DependencyTree
+            >>> draws = DependencyTree(torch.zeros(1, 3, 3)).sample(100, torch.Generator().manual_seed(0))
+            >>> draws[:, 0].unique(dim=0).tolist()
+            [[0, 1], [2, 0]]
+        """
         problem = self._problem().on_host()
         structures = self._search().sample(self._name, problem, self._shape, positive("n", n), generator)
         return structures.to(self._lengths.device)
 
     def entropy(self, *, differentiable: bool = True) -> Tensor:
-        """The entropy in nats, `[B]`; zero where no structure is legal. Differentiable, unless turned off."""
+        """Compute the entropy of each sentence's distribution, in nats.
+
+        The gradient is a central difference in float64, as that of `marginals` is.
+
+        Args:
+            differentiable: Whether to record gradients, for every score tensor, if the scores need them.
+
+        Returns:
+            The entropies. A sentence with no legal structure has zero.
+                Shape: `[B]`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.structures import DependencyTree
+            >>> DependencyTree(torch.zeros(1, 3, 3)).entropy()  # two equally likely trees
+            tensor([0.6931])
+        """
         own = self._precise(differentiable)
         log_partition = own.log_partition()
         entropy = log_partition - own._expectation(own._finite_scores())
         return self._nats(entropy, log_partition, self._scores[0].dtype)
 
     def cross_entropy(self, other: Self) -> Tensor:
-        """The mean of `-other.log_prob(x)` over this distribution, `[B]`. Differentiable for both.
+        """Compute the mean of `-other.log_prob(x)` over the structures x of this distribution, in nats.
 
-        `other` has the same class, shapes, lengths and options. The result is +inf, with zero gradient, where
-        `other` forbids a structure that is legal here, and zero where none is legal here.
+        The gradient for this distribution's scores is a central difference in float64, as that of
+        `marginals` is. The gradient for the scores of `other` needs no such difference.
+
+        Args:
+            other: A distribution with the same class, shapes, lengths, options and device.
+
+        Returns:
+            The cross-entropies, with gradients for the scores of both distributions. A sentence has `+inf`,
+                with zero gradient, if `other` forbids a structure that is legal here. It has zero if no
+                structure is legal here.
+                Shape: `[B]`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.structures import LinearChain
+            >>> teacher = LinearChain(torch.tensor([[[1.0, 3.0]]]).log(), torch.zeros(2, 2))
+            >>> student = LinearChain(torch.zeros(1, 1, 2), torch.zeros(2, 2))
+            >>> teacher.cross_entropy(student)
+            tensor([0.6931])
         """
         return self._divergence(other, relative=False)
 
     def kl(self, other: Self) -> Tensor:
-        """The KL divergence: `cross_entropy(other)` less the entropy. Differentiable for both."""
+        """Compute the Kullback-Leibler divergence KL(self || other), in nats.
+
+        That is `cross_entropy(other)` less the entropy of this distribution.
+
+        Args:
+            other: A distribution with the same class, shapes, lengths, options and device.
+
+        Returns:
+            The divergences, with the gradients and the special values that `cross_entropy` has.
+                Shape: `[B]`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.structures import LinearChain
+            >>> teacher = LinearChain(torch.tensor([[[1.0, 3.0]]]).log(), torch.zeros(2, 2))
+            >>> student = LinearChain(torch.zeros(1, 1, 2), torch.zeros(2, 2))
+            >>> teacher.kl(student)
+            tensor([0.1308])
+        """
         return self._divergence(other, relative=True)
 
     def restrict(self, allowed: Tensor) -> Self:
-        """The distribution over the structures that use only allowed parts.
+        """Make the distribution over the structures that use only allowed parts.
 
-        allowed: boolean, in the shape of the first argument or one that broadcasts to it.
+        Use it to decode under constraints, or to learn from partial gold. The loss for partial gold is
+        `log_partition() - restrict(allowed).log_partition()`.
+
+        Args:
+            allowed: A boolean tensor that is true for the parts that a structure may use.
+                Shape: that of the first scores, where a dimension of size 1 broadcasts.
+
+        Returns:
+            A new distribution of the same class. Gradients pass through it to the original scores.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.structures import DependencyTree
+            >>> allowed = torch.ones(1, 3, 3, dtype=torch.bool)
+            >>> allowed[0, 2, 1:] = False  # word 2 can attach only to the root
+            >>> DependencyTree(torch.zeros(1, 3, 3)).restrict(allowed).argmax()
+            tensor([[2, 0]])
         """
         refuse_transforms()
         first = self._scores[0]

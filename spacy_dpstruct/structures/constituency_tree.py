@@ -9,12 +9,29 @@ from ._structure import Structure
 
 
 class ConstituencyTree(Structure):
-    """A CRF over binary trees. One structure is its spans in preorder: start, end, label, `[B, 2T-1, 3]`.
+    """A distribution over the binary trees of labelled spans of each sentence, by the CKY algorithm.
 
-    spans: `[B, T+1, T+1, C]`, indexed by start, end and label.
-    lengths: `[B]`; T by default.
-    null_label: the label of a span that is no constituent. A left child wider than one word cannot have it,
-        which leaves each n-ary tree exactly one derivation, the right-branching one.
+    A batch of structures holds a row of start, end and label for each span, in preorder. The end is
+    exclusive, and single words are spans too. It is padded with rows of -1, and has the shape
+    `[B, 2T-1, 3]`. Time grows as T³. In float32, each thread's chart takes about 32 T² bytes.
+
+    Args:
+        spans: The score of each labelled span, indexed by sentence, start, end and label. Cells whose end is
+            not after their start are ignored. T is at most 2,048.
+            Shape: `[B, T+1, T+1, C]`.
+        lengths: The number of words in each sentence, as a tensor or a list. The default is T.
+            Shape: `[B]`.
+        null_label: The label of a span that is no constituent, if there is such a label. A left child wider
+            than one word cannot have it, so each n-ary tree has exactly one derivation, the right-branching
+            one. The root and single words may be null. Null rows are returned like any other.
+
+    Examples:
+        >>> import torch
+        >>> from spacy_dpstruct.structures import ConstituencyTree
+        >>> spans = torch.zeros(1, 4, 4, 1)  # "Owls hunt mice", with one label
+        >>> spans[0, 1, 3] = 1.0  # "hunt mice"
+        >>> ConstituencyTree(spans).argmax()[0].tolist()
+        [[0, 3, 0], [0, 1, 0], [1, 3, 0], [1, 2, 0], [2, 3, 0]]
     """
 
     _name = "cky"

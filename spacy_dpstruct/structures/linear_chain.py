@@ -9,12 +9,30 @@ from ._structure import Structure
 
 
 class LinearChain(Structure):
-    """A linear-chain CRF. One structure is a tag for each word, `[B, T]`.
+    """A linear-chain CRF, which is a distribution over the tag sequences of each sentence.
 
-    emissions: `[B, T, C]`.
-    transitions: `[previous, next]`, shared as `[C, C]` or by position as `[B, T-1, C, C]`.
-    lengths: `[B]`; T by default.
-    start, end: `[C]`, the scores of the first and the last tag.
+    A batch of structures holds a tag for each word, padded with -1, and has the shape `[B, T]`. Time grows
+    as T C². Forbid a tag or a transition with `-inf`: a huge finite penalty can take a slower path.
+
+    Args:
+        emissions: The score of each tag at each word.
+            Shape: `[B, T, C]`.
+        transitions: The score of each pair of neighbouring tags, indexed by the previous and the next tag.
+            Shape: `[C, C]` if all positions share them, or else `[B, T-1, C, C]`.
+        lengths: The number of words in each sentence, as a tensor or a list. The default is T.
+            Shape: `[B]`.
+        start: The score of each tag as a sentence's first. The default is zero.
+            Shape: `[C]`.
+        end: The score of each tag as a sentence's last. The default is zero.
+            Shape: `[C]`.
+
+    Examples:
+        >>> import torch
+        >>> from spacy_dpstruct.structures import LinearChain
+        >>> emissions = torch.tensor([[[2.0, 0.0], [1.0, 0.0], [2.0, 0.0]]])
+        >>> no_repeats = torch.tensor([[-torch.inf, 0.0], [0.0, -torch.inf]])
+        >>> LinearChain(emissions, no_repeats).argmax()
+        tensor([[0, 1, 0]])
     """
 
     _name = "chain"
@@ -42,11 +60,28 @@ class LinearChain(Structure):
 
     @untraceable
     def conditionals(self, tags: Tensor) -> Tensor:
-        """The log-probability of each of `tags` given the one before it, `[B, T]`. Differentiable.
+        """Compute the log-probability of each given tag, given the tag before it.
 
-        The first word has its log marginal, and padding has zero. So the log marginal of a run of tags is
-        that of its first plus the conditionals of the rest. A tag that is impossible, or follows one that has
-        no legal continuation, has -inf.
+        The log marginal of a run of tags, such as a whole entity, is the log marginal of its first tag plus
+        the conditionals of the rest. A compiled function leaves its graph for this method, and
+        `torch.export` and `torch.jit.trace` refuse it.
+
+        Args:
+            tags: A tag for each word, as integers.
+                Shape: `[B, T]`.
+
+        Returns:
+            The log-probabilities, with gradients for every score tensor. The first word has its log
+                marginal, and padding has zero. A tag has `-inf` if it is impossible, or if it follows a tag
+                that has no legal continuation.
+                Shape: `[B, T]`.
+
+        Examples:
+            >>> import torch
+            >>> from spacy_dpstruct.structures import LinearChain
+            >>> sticky = torch.tensor([[3.0, 1.0], [1.0, 3.0]]).log()
+            >>> LinearChain(torch.zeros(1, 3, 2), sticky).conditionals(torch.tensor([[0, 0, 1]])).exp()
+            tensor([[0.5000, 0.7500, 0.2500]])
         """
         tags = self._checked(tags)
         emissions, transitions, start, _ = self._scores
