@@ -42,9 +42,11 @@ class _Fields(NamedTuple):
 class Problem(_Fields):
     """A batch whose shapes have been checked. Kernels never write to it."""
 
+    _arrays: Any = None
+
     def arrays(self) -> tuple[list[Any], Any]:
         """NumPy views of a CPU batch's scores and lengths, made once, as each takes microseconds."""
-        if not hasattr(self, "_arrays"):
+        if self._arrays is None:
             self._arrays = [each.numpy() for each in self.scores], self.lengths.numpy()
         return self._arrays
 

@@ -15,6 +15,7 @@ class Deferring:
 
     def __init__(self, name: str, compiled: Kernels, plain: Any) -> None:
         self._name, self._compiled, self._plain = name, compiled, plain
+        self._marginals = getattr(compiled, "marginals", self._by_outside)
 
     def __getattr__(self, verb: str) -> Any:
         setattr(self, verb, found := getattr(self._compiled, verb))  # so that it is looked up only once
@@ -29,14 +30,14 @@ class Deferring:
         return self._either("best", self._compiled.best, problem)
 
     def marginals(self, problem: Problem) -> Tensor:
-        return self._either("marginals", getattr(self._compiled, "marginals", self._by_outside), problem)
+        return self._either("marginals", self._marginals, problem)
 
     def prefixes(self, problem: Problem) -> Tensor:
         return self._either("prefixes", self._compiled.prefixes, problem)
 
     def _by_outside(self, problem: Problem) -> Tensor:
         state = self._compiled.inside(problem, True)[1]
-        return self._compiled.outside(problem, state, problem.scores[0].new_ones(len(problem.lengths)))[0]
+        return self._compiled.outside(problem, state, problem.scores[0].new_ones(problem.lengths.shape))[0]
 
     def _either(self, verb: str, compiled: Any, problem: Problem, *arguments: Any) -> Any:
         return compiled_or_plain(

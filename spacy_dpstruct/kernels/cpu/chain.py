@@ -36,32 +36,23 @@ def _as_segments(problem: Problem, sentences: Tensor | None = None) -> Problem:
 
 
 def _sweep(
-    problem: Problem, keep: bool, weights: Array = _ALL_ONE, forwards: Array = _NO_FORWARDS
+    problem: Problem,
+    keep: bool,
+    with_tables: bool = True,
+    weights: Array = _ALL_ONE,
+    forwards: Array = _NO_FORWARDS,
 ) -> tuple[Array, Any]:
     """The log-partitions and, if `keep`, the gradients of the emissions and, in one array, of the tables."""
     arrays, lengths = problem.arrays()
     (batch, size, labels), dtype = arrays[0].shape, arrays[0].dtype
-    field, log_partitions = padded(labels), np.empty(batch)
+    field, log_partitions, with_tables = padded(labels), np.empty(batch), keep and with_tables
     d_emissions = np.zeros((batch, size, labels), dtype) if keep else _NOTHING[dtype]
-    cost, room = (
-        (field * (labels + 10) * (0.5 if keep else 0.2), 1),
-        (scaled_chain.room(size, labels, field), np.float64),
-    )
-    scratch = spread(
-        scaled_chain.sweep,
-        lengths,
-        cost,
-        room,
-        *arrays,
-        field,
-        weights,
-        log_partitions,
-        forwards,
-        d_emissions,
-    )
-    if not keep:
-        return log_partitions, None
-    return log_partitions, (d_emissions, reduce(np.add, scratch)[: (labels + 2) * labels].astype(dtype))
+    cost = field * (labels + 10) * (0.5 if keep else 0.2), 1
+    room = scaled_chain.room(size, labels, field, keep + with_tables), np.float64
+    arguments = *arrays, field, weights, with_tables, log_partitions, forwards, d_emissions
+    scratch = spread(scaled_chain.sweep, lengths, cost, room, *arguments)
+    tables = reduce(np.add, scratch)[: (labels + 2) * labels].astype(dtype) if with_tables else None
+    return log_partitions, (d_emissions, tables) if keep else None
 
 
 def inside(problem: Problem, keep: bool, forwards: Array = _NO_FORWARDS) -> tuple[Tensor, _State]:
@@ -85,7 +76,7 @@ def outside(problem: Problem, state: _State, weights: Tensor) -> tuple[Tensor, .
     if len(distinct) == 1 and math.isfinite(weight := distinct.pop()):
         d_emissions, tables = state.counts[0] * weight, state.counts[1] * weight
     else:
-        d_emissions, tables = _sweep(problem, True, weights.double().numpy())[1]
+        d_emissions, tables = _sweep(problem, True, weights=weights.double().numpy())[1]
     tables = tables.reshape(-1, d_emissions.shape[2])
     gradients = tuple(map(torch.from_numpy, (d_emissions, tables[:-2], tables[-2], tables[-1])))
     if state.rest is not None:
@@ -99,10 +90,11 @@ def outside(problem: Problem, state: _State, weights: Tensor) -> tuple[Tensor, .
 
 
 def marginals(problem: Problem) -> Tensor:
-    state = inside(problem, True)[1]
-    if state.counts is not None and state.rest is None:
-        return torch.from_numpy(state.counts[0])
-    return outside(problem, state, problem.scores[0].new_ones(len(problem.lengths)))[0]
+    if problem.scores[1].dim() == 2:
+        log_partitions, (found, _) = _sweep(problem, True, with_tables=False)
+        if not math.isnan(sum(log_partitions.tolist())):
+            return torch.from_numpy(found)
+    return outside(problem, inside(problem, True)[1], problem.scores[0].new_ones(len(problem.lengths)))[0]
 
 
 def best(problem: Problem) -> Tensor:

@@ -115,11 +115,12 @@ def _forward(n: int, labels: int, field: int, table: Pointer, words: Pointer, ro
 @inline
 def _backward(
     n: int, labels: int, field: int, final: Pointer, transposed: Pointer, chart: Pointer,
-    weight: float, sums: Pointer, d_emissions: Pointer,
+    weight: float, with_table: bool, behind: Pointer, d_emissions: Pointer,
 ) -> None:  # fmt: skip
-    """Write the emissions' gradient, and add to `sums`, which has the tables' rows and then working room."""
-    d_start, d_end = sums + labels * field, sums + (labels + 1) * field
-    behind, messages, row = d_end + field, d_end + 2 * field, chart + 2 * field * (n - 1)
+    """Write the emissions' gradient, and add to the tables' sums, which follow the room at `behind`."""
+    messages, row = behind + field, chart + 2 * field * (n - 1)
+    d_start = messages + TILE * field
+    d_end, d_table = d_start + field, d_start + 2 * field
     # A subnormal gradient would slow down every matrix product after this one.
     tiny = 1e-30 if is_single(filled(d_emissions, 0.0, LANES)) else 1e-290
     unit = 1.0 / _dot(row, final, field)
@@ -141,35 +142,35 @@ def _backward(
             break
         row -= 2 * field
         sum_product(message, 1, transposed, labels, labels, field, behind)
-        if (t - 1) % TILE == 0:
+        if with_table and (t - 1) % TILE == 0:
             words = min(TILE, n - t)
             for at in range(0, words * field if weight != 1 else 0, LANES):
                 store(messages + at, load(messages + at) * weight)
             for p in range(labels):
-                sum_product(row + p, 2 * field, messages, words, labels, field, sums + p * field)
+                sum_product(row + p, 2 * field, messages, words, labels, field, d_table + p * field)
 
 
-def room(size: int, labels: int, field: int) -> int:
-    """The scratch that `sweep` needs."""
-    return (4 * labels + 8 + TILE + 3 * size) * field
+def room(size: int, labels: int, field: int, further_tables: int) -> int:
+    """The scratch that `sweep` needs: one further table for marginals, and two for all gradients."""
+    return ((1 + further_tables) * labels + 5 + TILE + 3 * size) * field
 
 
 @kernel
 def sweep(
     first: int, last: int, lengths: Array, scratch: Array, emissions: Array, transitions: Array, start: Array,
-    end: Array, field: int, weights: Array, log_partitions: Array, forwards: Array, d_emissions: Array,
+    end: Array, field: int, weights: Array, with_tables: bool, log_partitions: Array, forwards: Array,
+    d_emissions: Array,
 ) -> None:  # fmt: skip
     """Both passes, a sentence at a time, so that its chart stays in cache.
 
-    Empty `weights` are all one; empty `forwards` and `d_emissions` are not wanted. The gradients of the
-    transitions, start and end are left at the front of the scratch, unpadded.
+    Empty `weights` are all one; empty `forwards` and `d_emissions` are not wanted. If `with_tables`, the
+    gradients of the transitions, start and end are left at the front of the scratch, unpadded.
     """
     _, size, labels = emissions.shape
-    table = aligned(address(scratch) + (labels + 2) * labels)
-    final, transposed = table + (labels + 1) * field, table + (labels + 2) * field
-    sums = transposed + labels * field
-    chart = sums + (labels + 3 + TILE) * field
-    words = chart + 2 * size * field
+    table = aligned(address(scratch))
+    final, chart = table + (labels + 1) * field, table + (labels + 2) * field
+    words, transposed = chart + 2 * size * field, chart + 3 * size * field
+    behind = transposed + labels * field
     step_shift, end_shift = _tables(transitions, start, end, field, table)
     for p in range(labels if d_emissions.size else 0):
         for c in range(labels):
@@ -186,8 +187,12 @@ def sweep(
                 forwards[sentence, t, c] = chart[2 * t * field + c]
         weight = weights[sentence] * 1.0 if weights.size else 1.0
         if d_emissions.size and weight != 0 and math.isfinite(log_partitions[sentence]):
-            _backward(n, labels, field, final, transposed, chart, weight, sums, address(d_emissions) + at)
-    for p in range(labels + 2 if d_emissions.size else 0):
-        for c in range(labels):
-            factor = table[p * field + c] if p < labels else 1.0
-            scratch[p * labels + c] = sums[p * field + c] * factor if factor > 0 else 0.0
+            out = address(d_emissions) + at
+            _backward(n, labels, field, final, transposed, chart, weight, with_tables, behind, out)
+    # The results overwrite the table, and never get ahead of what is still to be read.
+    d_start = behind + (1 + TILE) * field
+    for p in range(labels + 2 if with_tables else 0):
+        sums = d_start + (p + 2 if p < labels else p - labels) * field
+        for c in range(0, field, LANES):
+            factor = load(table + p * field + c) if p < labels else filled(table, 1.0, LANES)
+            store(address(scratch) + p * labels + c, if_less(0.0, factor, load(sums + c) * factor, 0.0))

@@ -30,6 +30,9 @@ if hasattr(os, "register_at_fork"):
 
 def _shares(lengths: Array, unit: float, power: int) -> list[tuple[int, int]]:
     """Runs of sentences that cost about the same."""
+    # A bound in plain Python comes first, as the exact sum in NumPy takes longer than a short sentence does.
+    if len(lengths) < 2 or len(lengths) * unit * max(lengths.tolist()) ** power < 2 * WORTH_A_THREAD:
+        return [(0, len(lengths))]
     costs = lengths.astype(np.float64) ** power
     threads = min(torch.get_num_threads(), len(lengths), int(costs.sum() * unit / WORTH_A_THREAD))
     if threads <= 1:
