@@ -26,25 +26,35 @@ app = typer.Typer(name="dpstruct", no_args_is_help=True, rich_markup_mode=None)
 
 @app.callback()
 def describe() -> None:
-    """Commands for spacy_dpstruct's corpora and components."""
+    """Prepare corpora, and check, run and improve pipelines.
+
+    The commands need only the installed package, and no clone of the repository.
+
+    Every command follows one rule for its output. It refuses an output that is one of its inputs or holds
+    one, and it deletes no file that it would not have written. An earlier output is replaced only when the
+    new one is complete. A pipeline is saved beside whatever else its folder holds, and never over a pipeline
+    with other components. Only `calibrate` without `--output` changes its input.
+    """
 
 
+_WITH_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+# The help lists the commands in this order. docs/commands.md is made from their help: run `make commands`.
 app.command()(show)
+app.command()(corpus)
 app.command()(convert)
 app.command()(export)
-_WITH_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
+app.command(context_settings=_WITH_OVERRIDES)(config)
 app.command(context_settings=_WITH_OVERRIDES)(debug)
-app.command()(adapt)
-app.command()(combine)
 app.command()(evaluate)
 app.command()(calibrate)
 app.command()(compact)
-app.command()(annotate)
+app.command()(adapt)
+app.command()(combine)
 app.command()(rank)
+app.command()(annotate)
+app.command("import")(import_)
 app.command("compile")(compile_kernels)
 app.command()(weights)
 app.command(context_settings=_WITH_OVERRIDES)(select_templates)
-app.command(context_settings=_WITH_OVERRIDES)(config)
-app.command()(corpus)
-app.command("import")(import_)
 spacy_app.add_typer(app)

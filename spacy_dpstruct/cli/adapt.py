@@ -25,17 +25,53 @@ if TYPE_CHECKING:
 def adapt(
     model: Model,
     corpus: Annotated[
-        Path, Argument(metavar="CORPUS", help="A .spacy file, or any that convert reads without options.")
+        Path,
+        Argument(
+            metavar="CORPUS",
+            help="The labelled texts: `.spacy` files, or a file or folder that `convert` reads with no "
+            "option but `--format`.",
+        ),
     ],
     output: Annotated[Path, Argument(metavar="OUTPUT", help="The new pipeline's folder.")],
     dev: Annotated[
-        Path | None, Option(help="The corpus to score and calibrate on. By default a fifth of CORPUS.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="The sentences to score and calibrate on. By default a fifth of CORPUS is held out, at "
+            "most 500 sentences; after scoring, the model is then trained once more on all of CORPUS.",
+        ),
     ] = None,
     labels: Annotated[
-        str | None, Option(help="The types that CORPUS labels, as in GADGET,ORG. By default those in it.")
+        str | None,
+        Option(
+            metavar="A,B",
+            help="The types that CORPUS labels; it says nothing about other types. By default these are "
+            "all that occur in it.",
+        ),
     ] = None,
 ) -> None:
-    """Teach a trained pipeline new entities, and keep all else that it does."""
+    """Teach a trained pipeline new types of entities.
+
+    \b
+    Example:
+      spacy dpstruct adapt en_dpstruct_sm labelled.jsonl gadgets --dev checked.jsonl --labels GADGET,ORG
+
+    MODEL needs a `crf_tagger` for entities, with any encoder. None of its weights changes. The component
+    gains an `AdaptedScorer`, which is a linear layer over the encoder's vectors, the old scores and the
+    words' spelling. An old entity changes only where one of your types gets in its way. One temperature is
+    fitted on your types, and holds for the old ones too.
+
+    An English pipeline also reads 88 general sentences that come with the package, as examples of what your
+    types are not. A type that mostly takes over an old one, as `writer` does `PERSON`, learns nothing from
+    the general sentences that have the old type. In other languages, your corpus needs enough sentences
+    without your types.
+
+    Training stops after 15 passes, or after as few as 3 over a large corpus. The corpus's vectors are held in
+    memory, which takes about 3 kB a word with a ready pipeline.
+
+    The new pipeline holds the corpus's words as features, and a checksum of each sentence. Adapting it again
+    adds another layer, and holds out only sentences that it has not learnt.
+    """
     from ..training.adapting import entity_tagger
 
     with plain_messages():

@@ -18,13 +18,39 @@ def annotate(
     model: Model,
     input_path: Annotated[
         Path,
-        Argument(metavar="INPUT", help="A text file with a document a line, JSON, .spacy, or a folder."),
+        Argument(
+            metavar="INPUT",
+            help="A text file, a JSON file or a `.spacy` file; or a folder of texts, or of `.spacy` files.",
+        ),
     ],
-    output: Annotated[Path, Argument(metavar="OUTPUT_DIR", help="The folder for the .spacy shards.")],
-    workers: Annotated[int | None, Option(min=1, help="By default, one for each CPU.")] = None,
-    address: Annotated[str | None, Option(help="A Ray cluster's address. By default, this machine.")] = None,
-    shard_size: Annotated[int, Option(min=1, help="The characters at which a shard ends.")] = 250_000,
-    text_key: Annotated[str, Option(help="For JSONL: the field that holds the text.")] = "text",
+    output: Annotated[Path, Argument(metavar="OUTPUT_DIR", help="The folder for the shards.")],
+    workers: Annotated[
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="The number of workers. Each loads the pipeline once, and has one thread. By default "
+            "there is one for each CPU.",
+        ),
+    ] = None,
+    address: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS",
+            help="A Ray cluster, such as `head:6379`; `auto` on one of its nodes; or `local` for a private "
+            "Ray on this machine. It needs the extra `ray`. By default the workers are plain "
+            "processes on this machine.",
+        ),
+    ] = None,
+    shard_size: Annotated[
+        int,
+        Option(
+            min=1,
+            metavar="N",
+            help="The number of characters at which a shard ends. A worker holds one shard at a time.",
+        ),
+    ] = 250_000,
+    text_key: Annotated[str, Option(metavar="KEY", help="The JSON field that holds the text.")] = "text",
     encoding: Encoding = "utf-8-sig",
     code: Code = None,
     marginals: Annotated[
@@ -34,12 +60,30 @@ def annotate(
         list[str] | None,
         Option(
             metavar="LAYER",
-            help="For .spacy input: a layer to keep as a constraint and not write afresh, such as sents, "
-            "ents, spans:KEY or all.",
+            help="For saved Docs: a layer that the pipeline keeps and decodes around. It is `tag`, `pos`, "
+            "`morph`, `lemma`, `sents`, `ents`, `heads`, `roles`, `spans:KEY`, `words` or `all`. "
+            "Repeat it for several.",
         ),
     ] = None,
 ) -> None:
-    """Annotate a large corpus in several processes, or on a cluster. A rerun skips the finished shards."""
+    """Annotate a large corpus, in processes or on a cluster.
+
+    \b
+    Examples:
+      spacy dpstruct annotate en_dpstruct_sm texts.txt annotated
+      spacy dpstruct annotate training/model-best treebank.spacy parsed --keep sents
+
+    The command writes `.spacy` shards, whose names sort in the order of the input.
+    `spacy_dpstruct.read_annotated` reads them back. If a run is interrupted, give the same command again: it
+    skips the finished shards.
+
+    A document is a line of a text file that is not blank, or an object of a JSON file, on a line or in an
+    array. It has at most 1,000,000 characters. In a folder, the `.txt`, `.jsonl`, `.ndjson` and `.json` files
+    are read, and a warning names any others.
+
+    With saved Docs as the input, the pipeline writes its own layers afresh. The Docs keep their words, their
+    user data and every other layer.
+    """
     from ..batch import afresh, cluster, inputs, pool, shards, worker
 
     with plain_messages():

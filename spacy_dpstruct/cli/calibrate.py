@@ -21,14 +21,32 @@ def calibrate(
     model: Model,
     data: Data,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="The folder to save to. By default, MODEL is updated.")
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FOLDER",
+            help="The folder for the calibrated pipeline. By default the temperatures are written into "
+            "MODEL, which must then be a folder.",
+        ),
     ] = None,
     gold_words: GoldWords = False,
     gold_sentences: GoldSentences = False,
     gpu_id: GpuId = -1,
     given: Given = None,
 ) -> None:
-    """Fit each component's temperature on held-out data, and save it with the pipeline."""
+    """Fit the temperatures that make confidences reliable.
+
+    \b
+    Example:
+      spacy dpstruct calibrate training/model-best corpus/dev.spacy --output training/calibrated
+
+    DATA must be texts that the pipeline was not trained on. Each component gets the temperature between 0.25
+    and 8 at which its confidences best foretell, by log loss, which of its predictions are right. A component
+    keeps its temperature if it makes no errors, or if DATA has no gold for it.
+
+    No prediction changes, unless `decoding` is `min_risk` or a `threshold` is set.
+    """
     from ..evaluation import pipelines as evaluation
 
     with plain_messages():

@@ -17,12 +17,34 @@ def combine(
     sources: Annotated[
         list[Path],
         Argument(
-            metavar="SOURCE...", help="Corpora: .spacy files, or any that convert reads without options."
+            metavar="SOURCE...",
+            help="Two or more corpora, with the finest tokens first. They are read as `adapt` reads its "
+            "corpus, except that predictions which nobody has reviewed count too.",
         ),
     ],
-    output: Annotated[Path, Option("--output", "-o", help="The .spacy file to write.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The `.spacy` file to write.")],
 ) -> None:
-    """Combine noisy corpora of entities over the same texts, learning how far each can be trusted."""
+    """Make one corpus of entities from several noisy ones.
+
+    \b
+    Example:
+      spacy dpstruct combine ruler.spacy answers.jsonl predicted.spacy --output combined.spacy
+
+    The sources label the same texts, and the command learns how far to trust each. The result has the
+    likeliest entities with their confidences, and marginals for `adapt` or `spacy train` to learn from.
+
+    Texts match if they differ only in whitespace. A text that matches nothing is tried sentence by sentence,
+    and is otherwise kept and counted. It is an error if no text matches. A text gets the tokens and sentences
+    of the first source that has it, and entities that do not fit those tokens are counted. A source covers
+    the types that occur in it, and a text says nothing about a type that none of its sources covers.
+
+    The model is an HMM over the true BILUO tags, with a confusion matrix for each source, fitted by three
+    rounds of EM (Lison et al. 2020; Simpson and Gurevych 2019). Sources that mostly agree with each other
+    count for less, and the types that a word has elsewhere count as evidence.
+
+    The printed precision and recall are over words, and are estimated without gold. They run high, because an
+    error that most sources share looks right.
+    """
     from ..training import combining
     from ..training.inputs import read_labelled
 

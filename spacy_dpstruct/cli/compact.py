@@ -14,10 +14,24 @@ from .pipelines import save_pipeline
 
 def compact(
     model: Model,
-    output: Annotated[Path, Argument(metavar="OUTPUT", help="A new folder to save to.")],
-    megabytes: Annotated[float, Option(help="The most that the whole pipeline may take on disk.")],
+    output: Annotated[Path, Argument(metavar="OUTPUT", help="The copy's folder, which must not exist yet.")],
+    megabytes: Annotated[
+        float, Option(metavar="N", help="The most that the whole pipeline may take on disk.")
+    ],
 ) -> None:
-    """Save a smaller copy of a pipeline, with rare features pruned and the weights rounded."""
+    """Save a copy of a pipeline that takes less disk space.
+
+    \b
+    Example:
+      spacy dpstruct compact training/model-best training/model-small --megabytes 8
+
+    Most of a model is the vectors of rare features. Each is rounded as coarsely as its part in the training
+    loss allows, and the least useful are dropped. This package's other weights become float16. Stock
+    components, static vectors and transformers stay as they are.
+
+    A smaller copy is less accurate, so `evaluate` it. The copy runs no faster. It can be trained further, and
+    is then saved in full again.
+    """
     from ..models import compact as compaction
 
     with plain_messages():

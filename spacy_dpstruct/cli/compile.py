@@ -12,9 +12,25 @@ from .messages import plain_messages
 
 
 def compile_kernels(
-    float64: Annotated[bool, Option("--float64", help="Also for rank and annotate --marginals.")] = False,
+    float64: Annotated[
+        bool,
+        Option(
+            "--float64",
+            help="Compile every kernel for float64 too. `rank` and other entropies need that, as do "
+            "`annotate --marginals`, training on rejected spans, and float64 scores.",
+        ),
+    ] = False,
 ) -> None:
-    """Fill the kernel cache for prediction and training on a CPU. NUMBA_CACHE_DIR says where."""
+    """Compile the CPU kernels now, so that no later call waits.
+
+    \b
+    Example:
+      spacy dpstruct compile
+
+    This takes about a minute, and covers prediction and training. The environment variable `NUMBA_CACHE_DIR`
+    names the folder for the kernels. Without it, they go beside the package or, if that is read-only, into
+    the user's cache folder.
+    """
     import torch
 
     from ..kernels.compiling import SWITCH

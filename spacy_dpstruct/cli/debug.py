@@ -18,9 +18,21 @@ def debug(
     config_path: ConfigPath,
     code: Code = None,
 ) -> None:
-    """Count what each component would learn from a corpus, and what it could not.
+    """Count what a config can and cannot learn from a corpus.
 
-    Takes the overrides of `spacy train`, such as --paths.train and --paths.dev.
+    \b
+    Example:
+      spacy dpstruct debug configs/all.cfg --paths.train corpus/train.spacy --paths.dev corpus/dev.spacy
+
+    The command takes the overrides of `spacy train`. Use it in the place of `spacy debug data`, which knows
+    only the stock components.
+
+    For each component, it counts each label in the training and the dev corpus, which shows the labels that
+    only the dev corpus has. It counts sentences with no gold, and those over `max_length`. It counts gold
+    that does not fit the tokenizer's tokens, reaches across a sentence boundary, or has whitespace at an
+    edge. And it counts crossing arcs, overlapping spans, and spans over `max_width`.
+
+    Most problems get a row only if they occur. For the target `sents`, a "sentence" is a whole Doc.
     """
     from ..annotations.constraints import Note
     from ..evaluation.audit import Audit

@@ -21,17 +21,46 @@ def evaluate(
     data: Data,
     gold_words: GoldWords = False,
     gold_sentences: GoldSentences = False,
-    by_label: Annotated[bool, Option(help="Print a table of the labels of each annotation.")] = True,
-    as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
-    output: Annotated[Path | None, Option("--output", "-o", help="Also write the JSON to this file.")] = None,
+    by_label: Annotated[bool, Option(help="Print the scores by label, or leave those tables out.")] = True,
+    as_json: Annotated[
+        bool,
+        Option(
+            "--json", help="Print JSON in the place of tables. It includes the bins of a reliability plot."
+        ),
+    ] = False,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Also write the JSON to this file.")
+    ] = None,
     gpu_id: GpuId = -1,
     given: Given = None,
-    disable: Annotated[list[str] | None, Option(help="A component to leave out.")] = None,
+    disable: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Leave out a component. Repeat it for several.")
+    ] = None,
     thresholds: Annotated[
-        bool, Option("--thresholds", help="Also give the precision and recall of spans by `threshold`.")
+        bool,
+        Option(
+            "--thresholds",
+            help="Also give the precision and recall of entities and spans at nine values of the setting "
+            "`threshold`.",
+        ),
     ] = False,
 ) -> None:
-    """Score a pipeline on a corpus, with the calibration of its confidences."""
+    """Score a pipeline on a corpus.
+
+    \b
+    Examples:
+      spacy dpstruct evaluate training/model-best corpus/test.spacy
+      spacy dpstruct evaluate training/model-best corpus/test.spacy --gold-words --gold-sentences --json
+
+    The command prints every score of every component, the scores by label, the calibration error of each of
+    this package's components, and the speed. Use it in the place of `spacy evaluate`, which knows only the
+    stock components.
+
+    If the corpus was converted from CoNLL-U, and there is no `--gold` option and no `--given`, the
+    pipeline reads each document as it was written. That is with its multiword tokens, and a blank line
+    between its paragraphs. `token_f`, `words_f`, `sents_f`, `dep_uas` and `dep_las` are then the Tokens,
+    Words, Sentences, UAS and LAS of UD's `udeval`.
+    """
     from ..evaluation import pipelines as evaluation
     from ..evaluation.raw_text import score_raw_text
     from ..training.corpus import read_docs

@@ -15,26 +15,54 @@ from .messages import plain_messages
 
 
 def export(
-    input_path: Annotated[Path, Argument(metavar="INPUT", help="A .spacy file, or a folder of them.")],
+    input_path: Annotated[Path, Argument(metavar="INPUT", help="A `.spacy` file, or a folder of them.")],
     format: Annotated[
-        str, Option(help="conllu, columns, brackets, words, jsonl, prodigy, doccano or label-studio.")
+        str,
+        Option(
+            metavar="NAME",
+            help="`conllu`, `columns`, `brackets`, `words`, `jsonl`, `prodigy`, `doccano` or `label-studio`.",
+        ),
     ],
     columns: Annotated[
         str | None,
         Option(
-            help="For columns: which to write, from word, tag, pos, ents, spans, spans:KEY, sent, misc "
-            "and _. By default word,ents."
+            metavar="A,B",
+            help="For `columns`: the columns to write, named as for `convert`. The default is `word,ents`.",
         ),
     ] = None,
-    tree_key: Annotated[str, Option(help="The span group that holds the trees.")] = "constituents",
+    tree_key: Annotated[
+        str, Option(metavar="KEY", help="The span group that holds the trees.")
+    ] = "constituents",
     spans_key: Annotated[
-        str | None, Option(help="For the JSON formats: write this span group instead of doc.ents.")
+        str | None,
+        Option(
+            metavar="KEY", help="For the JSON formats: the span group to write in the place of `doc.ents`."
+        ),
     ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="The file to write, instead of standard output.")
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The file to write. Unlike a shell's `>`, this replaces a file only when the new one is "
+            "complete. By default the corpus goes to standard output.",
+        ),
     ] = None,
 ) -> None:
-    """Write .spacy files as one corpus, in UTF-8."""
+    """Write `.spacy` files in a corpus format.
+
+    \b
+    Examples:
+      spacy dpstruct export predicted.spacy --format conllu --output predicted.conllu
+      spacy dpstruct export predicted.spacy --format label-studio --output tasks.json
+
+    The output is UTF-8. A folder is exported as one corpus, in the order of its files' names. All of it is
+    held in memory, so export a very large folder file by file.
+
+    For CoNLL-U, columns, brackets and words, the command reads its own output back, and warns where words,
+    tags or spans would return changed. It also names the span groups that it leaves out.
+    """
     from ..annotations.getters import register_confidences
     from ..formats import format_corpus
 

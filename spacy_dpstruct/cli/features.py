@@ -17,10 +17,18 @@ from .tables import print_table
 
 def weights(
     model: Model,
-    top: Annotated[int, Option(min=1, help="How many weights of each kind to list.")] = 20,
+    top: Annotated[int, Option(min=1, metavar="N", help="How many weights of each kind to list.")] = 20,
     code: Code = None,
 ) -> None:
-    """List the heaviest transitions of each crf_tagger, and the heaviest features of a sparse one."""
+    """List the heaviest weights of each `crf_tagger`.
+
+    \b
+    Example:
+      spacy dpstruct weights training/model-best --top 10
+
+    Every tagger has its transitions listed, and one with a `SparseScorer` its features too. The weights are
+    as they were before any `adapt`. If the scorer has a feature function of yours, give its file as `--code`.
+    """
     from ..components.taggers import CRFTagger
     from ..evaluation.inspection import heaviest_weights
 
@@ -41,13 +49,25 @@ def select_templates(
     context: typer.Context,
     config_path: ConfigPath,
     min_gain: Annotated[
-        float, Option(help="The least gain in the dev score, of 1, that keeps a template.")
+        float,
+        Option(
+            metavar="X", help="The least gain that keeps a template, where the dev score runs from 0 to 1."
+        ),
     ] = 0.0005,
     code: Code = None,
 ) -> None:
-    """Add the config's templates one at a time, the best first, while the dev score improves.
+    """Choose feature templates by their gain in the dev score.
 
-    Takes the overrides of `spacy train`. Each round trains once for every template that is left.
+    \b
+    Example:
+      spacy dpstruct select-templates configs/papers/sparse_crf.cfg --training.max_steps 300 \\
+          --paths.train train.spacy --paths.dev dev.spacy
+
+    The command starts from none of the config's `templates`. Each round adds the template that raises the dev
+    score most, until none gains `--min-gain`. The list is then printed, to paste into the config.
+
+    It takes the overrides of `spacy train`. Each round trains once for every template that is left, so keep
+    the runs short.
     """
     from ..evaluation import template_selection as selection
 

@@ -11,21 +11,51 @@ from weasel.util import parse_config_overrides
 from .pipelines import checked_model
 
 Model = Annotated[
-    str, Argument(metavar="MODEL", help="A pipeline's folder or package name.", callback=checked_model)
+    str,
+    Argument(
+        metavar="MODEL", callback=checked_model, help="A pipeline: an installed package's name, or a folder."
+    ),
 ]
-Data = Annotated[Path, Argument(metavar="DATA", help="A .spacy file, or a folder of them.")]
-GoldWords = Annotated[bool, Option("--gold-words", help="Use the corpus's tokens, not the tokenizer's.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="A `.spacy` file with the gold, or a folder of them.")]
+GoldWords = Annotated[
+    bool,
+    Option(
+        "--gold-words",
+        help="Use the corpus's tokens. By default the tokenizer runs on the raw text, unless the "
+        "corpus does not record its spaces. A word segmenter always gets raw text.",
+    ),
+]
 GoldSentences = Annotated[
-    bool, Option("--gold-sentences", help="Give each gold sentence as a Doc of its own.")
+    bool,
+    Option(
+        "--gold-sentences",
+        help="Give each gold sentence as a Doc of its own. Unlike spaCy's `--gold-preproc`, this keeps "
+        "span groups.",
+    ),
 ]
-Encoding = Annotated[str, Option(help="The encoding of the input.")]
-GpuId = Annotated[int, Option("--gpu-id", "-g", help="The GPU to use, or -1 for the CPU.")]
+Encoding = Annotated[
+    str,
+    Option(
+        metavar="NAME", help="The input's encoding. `utf-8-sig` is UTF-8, with or without a byte-order mark."
+    ),
+]
+GpuId = Annotated[int, Option("--gpu-id", "-g", metavar="N", help="The GPU to run on, or -1 for the CPU.")]
 Given = Annotated[
     list[str] | None,
-    Option("--given", help="An annotation of the corpus to give as input, such as tag or spans:KEY."),
+    Option(
+        "--given",
+        metavar="LAYER",
+        help="Give the pipeline an annotation of the corpus as input: `tag`, `pos`, `morph`, `lemma`, "
+        "`ents` or `spans:KEY`. Repeat it for several.",
+    ),
 ]
 ConfigPath = Annotated[Path, Argument(metavar="CONFIG", help="A training config.")]
-Code = Annotated[Path | None, Option("--code", "-c", help="A Python file with registered functions.")]
+Code = Annotated[
+    Path | None,
+    Option(
+        "--code", "-c", metavar="FILE", help="A Python file to import, with registered functions of your own."
+    ),
+]
 
 
 def import_code(path: Path | None) -> None:

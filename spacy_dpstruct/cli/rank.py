@@ -17,21 +17,48 @@ def rank(
     model: Model,
     texts: Annotated[
         Path,
-        Argument(metavar="TEXTS", help="A text file with a text a line, JSONL, a JSON array, or a folder."),
+        Argument(
+            metavar="TEXTS",
+            help="A text file with a text on each line, a JSON file or a folder, as `annotate` reads them.",
+        ),
     ],
     output: Annotated[
-        Path | None, Option("--output", "-o", help="The file to write, instead of standard output.")
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The file to write. By default the records go to standard output.",
+        ),
     ] = None,
-    format: Annotated[str, Option(help="jsonl, prodigy, doccano or label-studio.")] = "jsonl",
-    limit: Annotated[int | None, Option(min=1, help="Write only so many texts.")] = None,
+    format: Annotated[
+        str,
+        Option(metavar="NAME", help="The records' layout: `jsonl`, `prodigy`, `doccano` or `label-studio`."),
+    ] = "jsonl",
+    limit: Annotated[
+        int | None, Option(min=1, metavar="N", help="Write only the first so many texts.")
+    ] = None,
     component: Annotated[
-        str | None, Option(help="Whose doubt counts. By default, the first for spans.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The component whose entropy counts. By default it is the first one for entities or spans.",
+        ),
     ] = None,
-    text_key: Annotated[str, Option(help="For JSONL: the field that holds the text.")] = "text",
+    text_key: Annotated[str, Option(metavar="KEY", help="The JSON field that holds the text.")] = "text",
     encoding: Encoding = "utf-8-sig",
     gpu_id: GpuId = -1,
 ) -> None:
-    """Write texts with their predicted spans and confidences, the least certain first."""
+    """Sort texts by a pipeline's doubt, to label them next.
+
+    \b
+    Example:
+      spacy dpstruct rank en_dpstruct_sm texts.jsonl --format prodigy --output next.jsonl
+
+    The command writes each text with its predicted spans and their confidences. The texts with the most
+    entropy a word come first. The records wait in a temporary file, so memory does not grow with their
+    number.
+    """
     from ..evaluation.ranking import ranked_records, ranking_component
     from ..formats.texts import stream_docs
 

@@ -17,21 +17,46 @@ def config(
     context: typer.Context,
     name: Annotated[
         str | None,
-        Argument(metavar="NAME", help="A shipped config, a .cfg file, or a pipeline to train further."),
+        Argument(
+            metavar="NAME", help="A shipped config, a `.cfg` file of yours, or a pipeline to train further."
+        ),
     ] = None,
-    output: Annotated[Path | None, Argument(metavar="OUTPUT", help="The .cfg file to write.")] = None,
-    lang: Annotated[str | None, Option(help="The language's code, if not the config's.")] = None,
+    output: Annotated[Path | None, Argument(metavar="OUTPUT", help="The `.cfg` file to write.")] = None,
+    lang: Annotated[
+        str | None, Option(metavar="CODE", help="The language, if it is not the config's.")
+    ] = None,
     transformer: Annotated[
-        str | None, Option(metavar="MODEL", help="Encode with this Hugging Face model, a name or a folder.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Encode with this transformer, with rates, batches and steps to suit. Give its name on "
+            "the Hugging Face Hub, or a folder.",
+        ),
     ] = None,
     step: Annotated[
         int | None,
-        Option(min=0, help="The step at which a pipeline was saved, or 0 for a whole schedule on new data."),
+        Option(
+            min=0,
+            metavar="N",
+            help="With a pipeline as NAME: the step at which it was saved, if it does not record that. "
+            "Give 0 for a whole schedule, as new data needs.",
+        ),
     ] = None,
 ) -> None:
-    """Write a complete training config. Without NAME, list the shipped ones.
+    """Write a training config, with every default filled in.
 
-    Overrides such as --training.max_steps 1000 go into the file.
+    \b
+    Examples:
+      spacy dpstruct config dependencies german.cfg --lang de --training.max_steps 10000
+      spacy dpstruct config training/model-last rest.cfg
+
+    Without arguments, the command lists the shipped configs. It takes overrides as `spacy train` does, in the
+    form `--SECTION.KEY VALUE`, and writes them into the file.
+
+    With a pipeline as NAME, the config goes on training every component, with the steps and learning rates
+    that were left. A pipeline that has finished its run, or records no step, gets a whole schedule. If the
+    pipeline does not record its corpora, the config needs only `--paths.train`, and scores on that corpus
+    unless it gets `--paths.dev`.
     """
     from ..recipes.configs import continuing_config, description, find_config, make_config, shipped_configs
 
@@ -65,13 +90,37 @@ def config(
 
 
 def corpus(
-    name: Annotated[str | None, Argument(metavar="NAME", help="A public corpus, or sample.")] = None,
-    folder: Annotated[Path | None, Argument(metavar="FOLDER", help="The folder to write to.")] = None,
+    name: Annotated[
+        str | None,
+        Argument(metavar="NAME", help="A public corpus, or `sample`, which comes with the package."),
+    ] = None,
+    folder: Annotated[
+        Path | None,
+        Argument(
+            metavar="FOLDER",
+            help="The folder for `train.spacy`, `dev.spacy` and `test.spacy`. Downloads are kept in its "
+            "subfolder `downloads`, and later runs reuse them.",
+        ),
+    ] = None,
     source: Annotated[
-        Path | None, Option(help="A folder that holds the corpus's files, so that nothing is downloaded.")
+        Path | None,
+        Option(
+            metavar="FOLDER",
+            help="A folder that has the corpus's files already, so that nothing is downloaded. It may "
+            "instead hold such a folder under the corpus's name. A file that differs from the "
+            "published one is used, with a warning.",
+        ),
     ] = None,
 ) -> None:
-    """Download a public corpus, and write train.spacy, dev.spacy and test.spacy. Without NAME, list them."""
+    """Download a public corpus, check it and convert it.
+
+    \b
+    Examples:
+      spacy dpstruct corpus wnut17 corpus
+      spacy dpstruct corpus conll2003 corpus --source ~/conll2003
+
+    Without arguments, the command lists the corpora.
+    """
     from ..recipes.conversion import write_splits
     from ..recipes.corpora import CORPORA
     from ..recipes.sources import locate
@@ -88,18 +137,49 @@ def corpus(
 
 def import_(
     checkpoint: Annotated[
-        str, Argument(metavar="CHECKPOINT", help="A Hugging Face token classifier, as a name or a folder.")
+        str,
+        Argument(
+            metavar="CHECKPOINT", help="A token classifier: its name on the Hugging Face Hub, or a folder."
+        ),
     ],
-    output: Annotated[Path, Argument(metavar="OUTPUT", help="The pipeline's folder.")],
-    lang: Annotated[str, Option(help="The language's code.")] = "en",
+    output: Annotated[Path, Argument(metavar="OUTPUT", help="The new pipeline's folder.")],
+    lang: Annotated[
+        str, Option(metavar="CODE", help="The language, which chooses spaCy's tokenizer.")
+    ] = "en",
     scheme: Annotated[
-        str | None, Option(help="iob2, iob1 or biluo. Labels alone may not tell IOB1 from IOB2.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="`iob2`, `iob1` or `biluo`. IOB1 and IOB2 can have the same labels, which are then read "
+            "as IOB2. Give `iob1` if the checkpoint starts most entities with `I-`.",
+        ),
     ] = None,
     tag_names: Annotated[
-        str | None, Option(help="The names of the checkpoint's labels, in their order, as in O,B-PER,I-PER.")
+        str | None,
+        Option(
+            metavar="A,B",
+            help="The names of the checkpoint's labels, in their order. Give them if it has only `LABEL_0` "
+            "and so on, or spells its tags in another way.",
+        ),
     ] = None,
 ) -> None:
-    """Turn a fine-tuned entity recogniser into a pipeline, with no training."""
+    """Turn a fine-tuned entity recogniser into a pipeline.
+
+    \b
+    Examples:
+      spacy dpstruct import dslim/bert-base-NER bert-ner
+      spacy dpstruct import my-checkpoint my-ner --tag-names O,B-PER,I-PER
+
+    The pipeline has a `transformer` and a `crf_tagger`, keeps the checkpoint's head and labels, and needs no
+    training. The command needs the extra `transformers`.
+
+    The labels' scheme may be IO, IOB1, IOB2, BILUO, BIOES or BMES. Bare labels, such as O, PER and LOC, are
+    read as IO. Special labels, such as X, `[CLS]` and `<pad>`, are never predicted. A checkpoint is refused
+    if its labels are in none of those schemes, or if it has no head for tokens.
+
+    The head may be one linear layer, or ModernBERT's. The dense layer and layer norm of that head become the
+    scorer's `activation` and `norm_eps`.
+    """
     from ..recipes.checkpoints import import_checkpoint
 
     with plain_messages():

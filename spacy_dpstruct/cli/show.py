@@ -16,10 +16,30 @@ from .pipelines import pipeline_files
 def show(
     model: Model,
     text: Annotated[str, Argument(metavar="TEXT", help="The text itself, in quotes.")],
-    output: Annotated[Path | None, Option("--output", "-o", help="Also write this HTML page.")] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Also draw the analysis on this HTML page, which has no script and needs no other file. "
+            "Doubtful parts are paler, and pointing at a part shows its confidence. Without the extra "
+            "`trees`, the page has the tree in brackets.",
+        ),
+    ] = None,
     code: Code = None,
 ) -> None:
-    """Print one text's analysis, and optionally draw it on a page."""
+    """Print a pipeline's analysis of one text.
+
+    \b
+    Example:
+      spacy dpstruct show en_dpstruct_sm "Anna Berg will open an office in Madrid." --output page.html
+
+    Each sentence gets a table of its words, tags, entities and heads, as far as the pipeline has those
+    layers. A multiword token has a row for each word. The tree, the frames of semantic roles and any other
+    spans follow. Components for trees and roles run even if the pipeline has them disabled. Except in the
+    tree, a confidence under 0.9 is printed after its annotation.
+    """
     from .analysis import analyse, as_text
     from .page import as_page
 
