@@ -11,8 +11,8 @@ _FACTORIES = {
     and scores for the first and last tag. Spans are BILUO tags, and an illegal sequence has probability zero.
 
     Args:
-        target: The annotation to learn: `tag`, `pos`, `morph`, `sents`, `ents`, `spans` or `roles`. Training
-            fixes it.
+        target: The annotation to learn: `tag`, `pos`, `morph`, `sents`, `ents`, `spans` or `roles`. It
+            cannot change after training.
         spans_key: For the target `spans`: the span group to read and write. Give two components of one kind
             different keys.
         model: The layers. The default is a `TagScorer` on a BiLSTM of the component's own.
@@ -32,10 +32,11 @@ _FACTORIES = {
     neighbouring labels. A word outside all spans is a segment of its own.
 
     Args:
-        target: The annotation to learn: `ents`, `spans` or `words`. Training fixes it.
+        target: The annotation to learn: `ents`, `spans` or `words`. It cannot change after training.
         spans_key: For the target `spans`: the span group to read and write. Give two components of one kind
             different keys.
-        word_labels: For the target `words`: `"tag"` or `"pos"`, to tag the words too. Training fixes it.
+        word_labels: For the target `words`: `"tag"` or `"pos"`, to tag the words too. It cannot change
+            after training.
         model: The layers. The default is a `SegmentScorer` on a BiLSTM of the component's own.
         {settings}
 
@@ -87,8 +88,8 @@ _FACTORIES = {
     be empty, and a span may have several labels. No two brackets or spans cross.
 
     Args:
-        target: The annotation to learn: `trees`, which also sets sentences, or nested `spans`. Training
-            fixes it.
+        target: The annotation to learn: `trees`, which also sets sentences, or nested `spans`. It cannot
+            change after training.
         spans_key: The span group to read and write. The default is `"constituents"` for trees and `"sc"` for
             spans. Give two components of one kind different keys.
         model: The layers. The default is a `BiaffineBracketScorer` on a BiLSTM of the component's own.
@@ -118,7 +119,9 @@ _SETTINGS = {
     "beat every other analysis by that one's count of wrong parts, and confidences mean nothing until you "
     'fit a temperature. `crf_tagger` also takes `"local"`, which is a softmax for each word.',
     "decoding": '`"best"` returns the likeliest analysis. `"min_risk"` returns the legal one with the fewest '
-    "expected wrong and missing parts, which often gains a little attachment or bracket score.",
+    "expected wrong and missing parts, which often gains a little attachment or bracket score. "
+    'For the target `trees`, `"well_formed"` takes the least risk among the trees in which every phrase and '
+    "tag has a parent that is regular in the training data. The parser must be trained with that setting.",
     "incorrect_spans_key": "The gold's group of spans that are known to be wrong. For the targets `ents` and "
     '`spans`, `null` means `"incorrect_spans"`, and `""` means none.',
     "threshold": "For the targets `ents` and `spans`: return the legal spans with the largest sum of "
@@ -128,9 +131,10 @@ _SETTINGS = {
     "hard_breaks": "End a sentence at every blank line, and let no predicted span cross a blank line or a "
     "tab. Set it for text with headings and tables.",
     "max_width": "The widest span, in words; it does not apply to trees. The default is the widest in the "
-    "training data. Lower it if one freak span makes the component slow. Training fixes it.",
+    "training data. Lower it if one freak span makes the component slow. It cannot change after "
+    "training.",
     "pseudo_projective": "Learn crossing arcs by lifting them, with a mark in the label, and restore them in "
-    "prediction. Set it, or take `mst_parser`, if many arcs cross. Training fixes it.",
+    "prediction. Set it, or take `mst_parser`, if many arcs cross. It cannot change after training.",
     "scorer": "The function that computes the component's scores, such as its F1.",
 }
 

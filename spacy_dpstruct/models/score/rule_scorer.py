@@ -58,7 +58,7 @@ def build_rule_scorer(
             model of unlabelled brackets, and leaves out the spans whose probability there is below this
             value. The best tree, confidences, `kbest` and `entropy` are then exact only among the trees that
             remain. Training never leaves out a gold span, and a sentence with preset brackets is not pruned.
-            Training fixes whether this setting is 0.
+            Pruning cannot be turned on or off after training.
 
     Examples:
         ```ini
