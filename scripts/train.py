@@ -8,6 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import torch
 from spacy.cli.train import train
 from spacy.tokens import DocBin
 from spacy.util import load_config
@@ -19,6 +20,9 @@ from .convert import DEFAULTS, OUTPUT
 CONFIG = Path("training/config.cfg")
 # About 120 passes over a corpus in batches of 600 words, after which there is little left to learn.
 STEPS_PER_1500_WORDS = 300
+# A corpus up to this size, such as the sample, trains in under a minute on one thread. More threads wait for
+# each other at every small product, which takes ten times as long if other programs are using the cores.
+ONE_THREAD_WORDS = 1500
 
 
 def schedule(max_steps: int, *, words: int, config_steps: int) -> dict[str, int]:
@@ -66,13 +70,15 @@ def main() -> None:
         sys.exit(failed)
 
     config = load_config(CONFIG, interpolate=True)
-    corpus = DocBin().from_disk(OUTPUT / "train.spacy")
+    size = sum(map(len, DocBin().from_disk(OUTPUT / "train.spacy").tokens))
+    if size <= ONE_THREAD_WORDS and not args.transformer:
+        torch.set_num_threads(1)
     config_steps = config.get("training", {}).get("max_steps", 0)
     overrides = {
         "paths.train": str(OUTPUT / "train.spacy"),
         "paths.dev": str(OUTPUT / "dev.spacy"),
         **({"paths.vectors": args.vectors} if args.vectors else {}),
-        **schedule(args.max_steps, words=sum(map(len, corpus.tokens)), config_steps=config_steps),
+        **schedule(args.max_steps, words=size, config_steps=config_steps),
     }
     print(f"Training {name} with {json.dumps(overrides)}")
     keep_earlier(CONFIG.parent)
