@@ -19,6 +19,9 @@ def pytest_addoption(parser):
     parser.addoption(
         "--every-case", action="store_true", help="interpret the whole contract suite, not a sample"
     )
+    parser.addoption(
+        "--update-pages", action="store_true", help="write what the manual's examples print into its pages"
+    )
 
 
 def pytest_collection_modifyitems(config, items):
