@@ -62,6 +62,7 @@ theme:
     - { media: "(prefers-color-scheme: light)", scheme: default }
     - { media: "(prefers-color-scheme: dark)", scheme: slate }
 extra_css: [site.css]
+extra_javascript: [site.js]
 
 hooks: [scripts/site_pages.py]
 
