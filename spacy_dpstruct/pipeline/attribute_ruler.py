@@ -4,11 +4,10 @@ spaCy's own tries every pattern at every token. With the rules of `en_core_web_s
 encoder.
 """
 
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from spacy.language import Language
 from spacy.matcher import Matcher
@@ -76,7 +75,7 @@ class _Index:
 
     A simple pattern compares one token's attributes with listed values. Tokens are of one kind if they differ
     only in values that no such pattern lists, and each kind is matched once. The other patterns run only on a
-    Doc that has one of their cues: a value, or a word that matches an expression, which a pattern needs.
+    Doc that has all the cues of one: the values, and the words matching an expression, that the pattern needs.
     """
 
     def __init__(self, matcher: Matcher, count: int) -> None:
@@ -85,8 +84,7 @@ class _Index:
         self.simple, self.others = (Matcher(matcher.vocab, validate=False) for _ in range(2))  # type: ignore[attr-defined]
         self.listed: dict[str, set[int]] = defaultdict(set)
         self.kinds: dict[tuple[int, ...], list[tuple[int, int]]] = {}
-        self.cues: dict[str, set[int]] = defaultdict(set)
-        self.expressions: set[re.Pattern[str]] = set()
+        self.cues: set[_Cues] = set()
         for key in filter(matcher.has_key, self.numbers):
             for pattern in matcher.get(key)[1]:
                 listed = {name: _listed(name, test) for name, test in pattern[0].items()}
@@ -96,18 +94,9 @@ class _Index:
                         self.listed[name] |= values
                 else:
                     self.others.add(key, [pattern])
-                    self._add_cue(pattern)
-        self.names = list({"LOWER", "TAG", *self.listed, *self.cues})
-
-    def _add_cue(self, pattern: list[dict[str, Any]]) -> None:
-        needed = [token for token in pattern if "OP" not in token and "op" not in token]
-        for name, token in itertools.product(_TEXTS, needed):
-            if isinstance(text := token.get(name), str):
-                self.cues[name].add(get_string_id(text))
-                return
-        tests = (test.get("REGEX") for token in needed if isinstance(test := token.get("LOWER"), dict))
-        # Every word matches the empty expression.
-        self.expressions.add(re.compile(next((test for test in tests if isinstance(test, str)), "")))
+                    self.cues.add(_cues_of(pattern))
+        self.cued = {"LOWER", *(name for own in self.cues for name, _ in own.values)}
+        self.names = list({"TAG", *self.listed, *self.cued})
 
     def match(self, doc: Doc) -> list[Match]:
         if len(self.kinds) > _REMEMBERED:
@@ -125,14 +114,28 @@ class _Index:
         return sorted(matches)
 
     def _has_cue(self, doc: Doc, values: dict[str, list[int]]) -> bool:
-        if not all(cues.isdisjoint(values[name]) for name, cues in self.cues.items()):
-            return True
-        words = list(map(doc.vocab.strings.__getitem__, set(values["LOWER"])))
-        return any(any(map(expression.search, words)) for expression in self.expressions)
+        present = {name: set(values[name]) for name in self.cued}
+        expressions = [
+            own.expressions for own in self.cues if all(key in present[name] for name, key in own.values)
+        ]
+        words = list(map(doc.vocab.strings.__getitem__, present["LOWER"])) if expressions else []
+        return any(all(any(map(each.search, words)) for each in own) for own in expressions)
 
     def _run(self, matcher: Matcher, tokens: Any) -> list[Match]:
         found: Any = matcher(tokens, allow_missing=True)
         return [(self.numbers[key], key, start, end) for key, start, end in found]
+
+
+class _Cues(NamedTuple):
+    values: tuple[tuple[str, int], ...]  # each with its attribute
+    expressions: tuple[re.Pattern[str], ...]  # on the lower-case words
+
+
+def _cues_of(pattern: list[dict[str, Any]]) -> _Cues:
+    tests = [test for token in pattern if "OP" not in token and "op" not in token for test in token.items()]
+    values = [(name, get_string_id(test)) for name, test in tests if name in _TEXTS and isinstance(test, str)]
+    sources = [test.get("REGEX") for name, test in tests if name == "LOWER" and isinstance(test, dict)]
+    return _Cues(tuple(values), tuple(re.compile(each) for each in sources if isinstance(each, str)))
 
 
 def _listed(name: str, test: Any) -> set[int]:
