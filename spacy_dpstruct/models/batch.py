@@ -1,7 +1,7 @@
 """What a scorer is given, and what it returns."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy
 import torch
@@ -83,12 +83,7 @@ class SequenceScores(NamedTuple):
     end: Tensor  # [C]
 
     def at(self, temperature: float) -> "SequenceScores":
-        """For prediction. On a sentence's scores, NumPy takes a fraction of torch's time."""
-        if self.transitions is None:
-            return self._replace(potentials=self.potentials / temperature)
-        if self.potentials.is_cpu:
-            return SequenceScores(*[torch.from_numpy(each.numpy(force=True) / temperature) for each in self])
-        return SequenceScores(*[each / temperature for each in self])
+        return SequenceScores(*[_divided(each, temperature) for each in self])
 
 
 class PairScores(NamedTuple):
@@ -99,7 +94,12 @@ class PairScores(NamedTuple):
     siblings: Tensor | None = None  # [B, T + 1, T + 1, T + 1]
 
     def at(self, temperature: float) -> "PairScores":
-        siblings = None if self.siblings is None else self.siblings / temperature
-        return PairScores(
-            self.potentials / temperature, lambda *cells: self.labels(*cells) / temperature, siblings
-        )
+        potentials, siblings = _divided(self.potentials, temperature), _divided(self.siblings, temperature)
+        return PairScores(potentials, lambda *cells: _divided(self.labels(*cells), temperature), siblings)
+
+
+def _divided(scores: Any, temperature: float) -> Any:
+    """Divide scores for prediction. On one sentence, NumPy takes a fraction of torch's time."""
+    if scores is None:
+        return None
+    return torch.from_numpy(scores.numpy(force=True) / temperature) if scores.is_cpu else scores / temperature

@@ -38,8 +38,10 @@ class IndependentTags(LinearChain):
         return emissions.softmax(2) * self._is_word()[..., None] if self._is_padded else emissions.softmax(2)
 
     def argmax(self) -> Tensor:
+        if self._scores[0].is_cpu and not self._is_padded:  # as on one sentence, where NumPy is quicker
+            emissions = self._scores[0].numpy(force=True)
+            if math.isfinite(emissions.max(2).sum()):
+                return torch.from_numpy(emissions.argmax(2))
         best, tags = self._scores[0].detach().max(2)
-        if best.is_cpu and not self._is_padded and math.isfinite(sum(best.view(-1).tolist())):
-            return tags
         is_word = self._is_word()
         return tags.where(is_word & (best.isfinite() | ~is_word).all(1, keepdim=True), -1)

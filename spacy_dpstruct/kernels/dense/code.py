@@ -91,6 +91,10 @@ class Value:
         places = ir.Constant(ir.VectorType(WORD, len(order)), order)
         return self.new(self.builder.shuffle_vector(self.raw, self.raw, places))
 
+    def first(self) -> "Value":
+        """The first lane of a vector."""
+        return self.new(self.builder.extract_element(self.raw, WORD(0)))
+
     def repeat(self, lanes: int) -> "Value":
         empty = ir.Constant(ir.VectorType(self.raw.type, lanes), ir.Undefined)
         first = self.builder.insert_element(empty, self.raw, WORD(0))

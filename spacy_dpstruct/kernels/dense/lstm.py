@@ -72,7 +72,7 @@ def predict(layers: list[Layer], words: Tensor, sequences: Sequences) -> Tensor:
     """[words, inputs] to [words, 2 * units], through each layer in turn."""
     for layer in layers:
         words = _without_padding(_forward(layer, words, sequences, keep=False)[0], layer.units)
-    return words
+    return words.contiguous()
 
 
 def train(

@@ -17,7 +17,7 @@ from .products import write_product
 GATES = 4  # input, forget, cell and output, in torch's order
 
 
-def _tanh(x: Value, precision: Precision) -> Value:
+def tanh(x: Value, precision: Precision) -> Value:
     """Lambert's continued fraction as a ratio of polynomials: within 1e-6 for float32, and else 1e-4."""
     terms, limit = (13, 8.5) if precision.per_word == 1 else (7, 4.97)
     # tanh x = x / (1 + x² / (3 + x² / (5 + ...))), folded from the inside.
@@ -37,17 +37,18 @@ def _tanh(x: Value, precision: Precision) -> Value:
 
 
 def _sigmoid(x: Value, precision: Precision) -> Value:
-    return _tanh(x * 0.5, precision).multiply_add(0.5, 0.5)
+    return tanh(x * 0.5, precision).multiply_add(0.5, 0.5)
 
 
-def _entry(array: Value, index: Value) -> Value:
+def entry(array: Value, index: Value) -> Value:
+    """Load one number of an int64 array."""
     return (array + index * 2).load(INTEGER)
 
 
 def _count_active(code: Code, lengths: Value, sequences: Value, step: Value) -> Value:
     active = Variable(code.integer(0))
     with code.loop(0, sequences) as sequence:
-        active.set((_entry(lengths, sequence) > step).select(sequence + 1, active.get()))
+        active.set((entry(lengths, sequence) > step).select(sequence + 1, active.get()))
     return active.get()
 
 
@@ -55,7 +56,7 @@ def _count_active(code: Code, lengths: Value, sequences: Value, step: Value) -> 
 def _each_word(code: Code, firsts: Value, active: Value, shift: Value) -> Iterator[tuple[Value, Value]]:
     """Loop over the active sequences, each with the row of its word at this step."""
     with code.loop(0, active) as sequence:
-        yield sequence, _entry(firsts, sequence) + shift
+        yield sequence, entry(firsts, sequence) + shift
 
 
 def write_forward(
@@ -76,7 +77,7 @@ def write_forward(
 ) -> None:
     lanes, size = precision.lanes, sequences * units
     own_states, own_cells, products, rest = (scratch + size * number for number in (0, 1, 2, 2 + GATES))
-    with code.loop(0, _entry(lengths, code.integer(0))) as step:
+    with code.loop(0, entry(lengths, code.integer(0))) as step:
         active = _count_active(code, lengths, sequences, step)
         with code.when(step > 0):
             product = compiled(write_product, precision)
@@ -94,9 +95,9 @@ def write_forward(
                 a.load(FLOAT, lanes) + b.load(FLOAT, lanes) for a, b in zip(given, added, strict=True)
             )
             i, f, o = (_sigmoid(each, precision) for each in (i, f, o))
-            g = _tanh(g, precision)
+            g = tanh(g, precision)
             cell = f.multiply_add((own_cells + own).load(FLOAT, lanes), i * g)
-            state = o * _tanh(cell, precision)
+            state = o * tanh(cell, precision)
             with code.when(keep > 0):
                 (earlier + word).store((own_states + own).load(FLOAT, lanes))
                 for place, value in zip((*given, cells + word), (i, f, g, o, cell), strict=True):
@@ -124,7 +125,7 @@ def write_backward(
     lanes, size, width = precision.lanes, sequences * units, units * GATES
     padded = (units + (precision.panel - 1)) // precision.panel * precision.panel
     d_cells, own_d_gates, carried = scratch, scratch + size, scratch + size * (1 + GATES)
-    steps = _entry(lengths, code.integer(0))
+    steps = entry(lengths, code.integer(0))
     with code.loop(0, steps) as done:
         step = steps - 1 - done
         active = _count_active(code, lengths, sequences, step)
@@ -136,7 +137,7 @@ def write_backward(
                     (gates + row * width * 2 + units * gate + at).load(FLOAT, lanes) for gate in range(GATES)
                 )
                 last_cell = (step > 0).select((cells + before * units * 2 + at).load(FLOAT, lanes), 0.0)
-                squashed, one = _tanh((cells + word).load(FLOAT, lanes), precision), i.like(1.0)
+                squashed, one = tanh((cells + word).load(FLOAT, lanes), precision), i.like(1.0)
                 d_state = (d_states + word).load(FLOAT, lanes)
                 d_state += (carried + sequence * padded + at).load(FLOAT, lanes)
                 d_cell = own_d_cell.load(FLOAT, lanes) + d_state * o * (one - squashed * squashed)

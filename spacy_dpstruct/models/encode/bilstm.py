@@ -10,7 +10,7 @@ from thinc.types import Floats2d
 from torch import Tensor, nn
 
 from ...kernels import dense
-from ...kernels.dense import lstm
+from ...kernels.dense import lstm, rows
 from ..dropout import Dropout
 from ..linear import checked_precision
 from ..rows import Ints, offsets_of, ranges
@@ -119,18 +119,19 @@ class BiLSTM(nn.Module):
                 lstm.Layer.of(_weights(each), precision) for each in self.layers
             ]
         if len(lengths) == 1 and lengths[0] <= self.window:
-            return self.norm(lstm.predict(layers, words, lstm.Sequences.of(lengths)))
+            states, every = lstm.predict(layers, words, lstm.Sequences.of(lengths)), numpy.arange(lengths[0])
+            rows.normalise(states, every, self.norm, states, every)
+            return states
         inputs = words.detach().numpy()
         outputs = numpy.empty((len(words), len(self.norm.weight)), dtype=numpy.float32)
 
         def read(group: Windows) -> None:
             # NumPy copies the rows, because torch would start threads of its own within each of ours.
             own = torch.from_numpy(inputs[ranges(group.starts, group.sizes)])
-            states = lstm.predict(layers, own, lstm.Sequences.of(group.sizes)).numpy()
-            if group.core_sizes.sum() < len(states):
-                places = offsets_of(group.sizes)[:-1] + group.core_starts - group.starts
-                states = states[ranges(places, group.core_sizes)]
-            outputs[ranges(group.core_starts, group.core_sizes)] = states
+            states = lstm.predict(layers, own, lstm.Sequences.of(group.sizes))
+            places = offsets_of(group.sizes)[:-1] + group.core_starts - group.starts
+            sources, targets = ranges(places, group.core_sizes), ranges(group.core_starts, group.core_sizes)
+            rows.normalise(states, sources, self.norm, outputs, targets)
 
         groups = _groups(cut_windows(lengths, self.window, self.context), layers[0].inputs.precision.height)
         threads = min(torch.get_num_threads(), len(groups))
@@ -139,10 +140,6 @@ class BiLSTM(nn.Module):
         else:
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(read, groups))
-        # In place, since fresh memory for a whole batch takes longer than the norm itself.
-        with torch.no_grad():
-            for rows in torch.from_numpy(outputs).split(_GROUP_WORDS * threads):
-                rows.copy_(self.norm(rows))
         return torch.from_numpy(outputs)
 
 

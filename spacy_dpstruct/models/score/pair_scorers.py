@@ -1,15 +1,19 @@
 """Biaffine scores for arcs and for brackets, with labels scored only for the pairs that are chosen."""
 
+import numpy
 import torch
 from spacy.util import registry
 from thinc.api import Model
 from torch import Tensor, nn
 
+from ...kernels.dense import rows
 from ..batch import PairScores, SentenceBatch
 from ..dropout import Dropout
 from ..linear import Linear, checked_precision, output_layer
 from ..structured import PartScorer, scorer_layer
-from .pairs import BUCKETS, PairLabels, Siblings, distance_buckets, with_edge
+from .pairs import BUCKETS, PairLabels, Siblings, buckets_by_distance, distance_buckets, with_edge
+
+_LEAK = 0.1  # the slope of the activation below zero
 
 
 @registry.architectures("spacy_dpstruct.BiaffineArcScorer.v1")
@@ -85,8 +89,10 @@ class Biaffine(PairLabels):
 
     def forward(self, nodes: Tensor, batch: SentenceBatch) -> PairScores:
         """nodes: [words + B, width], sentence after sentence."""
+        if rows.can_read(nodes):
+            return self._predict(nodes.numpy(), batch)
         for_parts, for_labels = nodes.split_with_sizes(self.roles, -1)
-        first, second = self.dropout(nn.functional.leaky_relu(for_parts, 0.1)).chunk(2, -1)
+        first, second = self.dropout(nn.functional.leaky_relu(for_parts, _LEAK)).chunk(2, -1)
         buckets = distance_buckets(batch.size + 1)
         index = batch.tensor(buckets).expand(len(batch.lengths), -1, -1)
         potentials = torch.baddbmm(
@@ -96,6 +102,15 @@ class Biaffine(PairLabels):
             alpha=self.scale,
         )
         return PairScores(potentials, self.labeller(for_labels, batch))
+
+    def _predict(self, nodes: numpy.ndarray, batch: SentenceBatch) -> PairScores:
+        """Do the same without padding, and with few calls into torch."""
+        hidden, for_parts = self.roles[0] // 2, nodes[:, : self.roles[0]]
+        for_parts = numpy.maximum(for_parts, for_parts * _LEAK)
+        views = for_parts[:, :hidden], for_parts[:, hidden:], nodes[:, 2 * hidden :]
+        first, second, for_labels = map(torch.from_numpy, views)
+        terms = self.bilinear(first), second, self.by_distance(first), buckets_by_distance(batch.size)
+        return PairScores(rows.pair_scores(*terms, batch.lengths), self.labeller(for_labels, batch))
 
 
 class ArcScorer(PartScorer):

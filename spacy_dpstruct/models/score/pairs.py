@@ -1,11 +1,13 @@
 """What the scorers of arcs and brackets share."""
 
+import functools
 from collections.abc import Callable
 
 import numpy
 import torch
 from torch import Tensor, nn
 
+from ...kernels.dense import rows
 from ..batch import SentenceBatch
 from ..linear import output_layer
 from ..rows import Ints, ranges
@@ -19,6 +21,12 @@ def distance_buckets(nodes: int) -> Ints:
     """[nodes, nodes]: the bucket of the signed distance from the row to the column."""
     positions = numpy.arange(nodes)
     return _DISTANCES.searchsorted(positions - positions[:, None], side="right")
+
+
+@functools.lru_cache(maxsize=256)
+def buckets_by_distance(longest: int) -> Ints:
+    """Return the bucket of each signed distance from -`longest` to `longest`."""
+    return _DISTANCES.searchsorted(numpy.arange(-longest, longest + 1), side="right")
 
 
 def with_edge(words: Tensor, edge: Tensor, batch: SentenceBatch, *, leading: bool) -> Tensor:
@@ -46,15 +54,17 @@ class PairLabels(nn.Module):
 
     def labeller(self, for_labels: Tensor, batch: SentenceBatch) -> Labeller:
         """for_labels: [words + B, 2 * hidden]"""
-        as_first, as_second = for_labels.chunk(2, -1)
 
         def labels(sentence: Ints, i: Ints, j: Ints) -> Tensor:
             offset = batch.offsets[sentence] + sentence if len(batch.lengths) > 1 else 0
+            buckets = _DISTANCES.searchsorted(j - i, side="right")
+            if rows.can_read(for_labels):
+                lefts, rights = (numpy.add(offset, each, dtype=numpy.int64) for each in (i, j))
+                return self.label(rows.pair_features(for_labels, lefts, rights, self.label_distance, buckets))
+            as_first, as_second = for_labels.chunk(2, -1)
             left = as_first.index_select(0, batch.tensor(offset + i))
             right = as_second.index_select(0, batch.tensor(offset + j))
-            distance = self.label_distance.index_select(
-                0, batch.tensor(_DISTANCES.searchsorted(j - i, side="right"))
-            )
+            distance = self.label_distance.index_select(0, batch.tensor(buckets))
             hidden = torch.cat([(left + right + distance).relu_(), _tanh(left) * _tanh(right)], -1)
             return self.label(hidden)
 
