@@ -48,7 +48,7 @@ def _sweep(
     field, log_partitions, with_tables = padded(labels), np.empty(batch), keep and with_tables
     d_emissions = np.zeros((batch, size, labels), dtype) if keep else _NOTHING[dtype]
     cost = field * (labels + 10) * (0.5 if keep else 0.2), 1
-    room = scaled_chain.room(size, labels, field, keep + with_tables), np.float64
+    room = scaled_chain.room(size, labels, field, with_tables), np.float64
     arguments = *arrays, field, weights, with_tables, log_partitions, forwards, d_emissions
     scratch = spread(scaled_chain.sweep, lengths, cost, room, *arguments)
     tables = reduce(np.add, scratch)[: (labels + 2) * labels].astype(dtype) if with_tables else None

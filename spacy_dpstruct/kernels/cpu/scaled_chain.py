@@ -12,7 +12,7 @@ numbers.
 
 import math
 
-from . import wide
+from . import blocks, wide
 from .jit import Array, Pointer, inline, kernel
 from .lanes import (
     LANES,
@@ -82,7 +82,10 @@ def _dot(left: Pointer, right: Pointer, field: int) -> float:
 
 
 @inline
-def _forward(n: int, labels: int, field: int, table: Pointer, words: Pointer, row: Pointer) -> float:
+def _forward(
+    n: int, labels: int, field: int, table: Pointer, room: Pointer, sizes: blocks.Sizes, words: Pointer,
+    row: Pointer,
+) -> float:  # fmt: skip
     """Fill the chart with `forward` and `factor` for each word. Returns the log of the total, or NaN."""
     zero = filled(table, 0.0, LANES)
     least, total, scale, log_scale = zero + 1.0, 1.0, 1.0, 0.0
@@ -90,7 +93,7 @@ def _forward(n: int, labels: int, field: int, table: Pointer, words: Pointer, ro
         for c in range(0, field, LANES):
             store(row + c, zero if t else load(table + labels * field + c))
         if t:
-            sum_product(row - 2 * field, 1, table, labels, labels, field, row)
+            blocks.step(row - 2 * field, labels, field, table, room, sizes, False, row)
         inverse, totals = 1.0 / total, zero
         scale *= total
         if not 1e-50 < scale < 1e50:
@@ -114,7 +117,7 @@ def _forward(n: int, labels: int, field: int, table: Pointer, words: Pointer, ro
 
 @inline
 def _backward(
-    n: int, labels: int, field: int, final: Pointer, transposed: Pointer, chart: Pointer,
+    n: int, labels: int, field: int, final: Pointer, room: Pointer, sizes: blocks.Sizes, chart: Pointer,
     weight: float, with_table: bool, behind: Pointer, d_emissions: Pointer,
 ) -> None:  # fmt: skip
     """Write the emissions' gradient, and add to the tables' sums, which follow the room at `behind`."""
@@ -141,7 +144,7 @@ def _backward(
         if t == 0:
             break
         row -= 2 * field
-        sum_product(message, 1, transposed, labels, labels, field, behind)
+        blocks.step(message, labels, field, room, room, sizes, True, behind)
         if with_table and (t - 1) % TILE == 0:
             words = min(TILE, n - t)
             for at in range(0, words * field if weight != 1 else 0, LANES):
@@ -150,9 +153,9 @@ def _backward(
                 sum_product(row + p, 2 * field, messages, words, labels, field, d_table + p * field)
 
 
-def room(size: int, labels: int, field: int, further_tables: int) -> int:
-    """The scratch that `sweep` needs: one further table for marginals, and two for all gradients."""
-    return ((1 + further_tables) * labels + 5 + TILE + 3 * size) * field
+def room(size: int, labels: int, field: int, with_tables: bool) -> int:
+    """The scratch that `sweep` needs."""
+    return ((2 + with_tables) * labels + 5 + TILE + 3 * size) * field
 
 
 @kernel
@@ -172,7 +175,8 @@ def sweep(
     words, transposed = chart + 2 * size * field, chart + 3 * size * field
     behind = transposed + labels * field
     step_shift, end_shift = _tables(transitions, start, end, field, table)
-    for p in range(labels if d_emissions.size else 0):
+    sizes = blocks.split(labels, field, table, transposed)
+    for p in range(labels if d_emissions.size and not sizes[0] else 0):
         for c in range(labels):
             transposed[c * field + p] = table[p * field + c]
     for sentence in range(first, last):
@@ -181,14 +185,15 @@ def sweep(
         log_partitions[sentence] = math.nan if n else 0.0
         if n == 0 or math.isnan(shift) or not _exp(address(emissions) + at, n * labels, 0.0, words):
             continue
-        log_partitions[sentence] = _forward(n, labels, field, table, words, chart) + shift * wide.LN2
+        total = _forward(n, labels, field, table, transposed, sizes, words, chart)
+        log_partitions[sentence] = total + shift * wide.LN2
         for t in range(n if forwards.size else 0):
             for c in range(labels):
                 forwards[sentence, t, c] = chart[2 * t * field + c]
         weight = weights[sentence] * 1.0 if weights.size else 1.0
         if d_emissions.size and weight != 0 and math.isfinite(log_partitions[sentence]):
             out = address(d_emissions) + at
-            _backward(n, labels, field, final, transposed, chart, weight, with_tables, behind, out)
+            _backward(n, labels, field, final, transposed, sizes, chart, weight, with_tables, behind, out)
     # The results overwrite the table, and never get ahead of what is still to be read.
     d_start = behind + (1 + TILE) * field
     for p in range(labels + 2 if with_tables else 0):
