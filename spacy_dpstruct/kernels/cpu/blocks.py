@@ -69,7 +69,7 @@ def step(
     vector: Pointer, labels: int, field: int, table: Pointer, room: Pointer, sizes: Sizes, backward: bool,
     out: Pointer,
 ) -> None:  # fmt: skip
-    """Multiply a vector by the table, or if `backward` by its transpose, into `out`, which holds zeros.
+    """Multiply a vector by the table, or if `backward` by its transpose, into `out`, whose padding is zero.
 
     Without a block, `room` must hold that transpose.
     """
@@ -82,12 +82,12 @@ def step(
     pitch = _pitch(width)
     for i in range(count):
         gathered[i] = vector[int(sources[i])]
-    for j in range(0, pitch, LANES):
-        store(sums + j, 0.0)
+    for c in range(0, field if rows else 0, LANES):
+        store(out + c, 0.0)
     if not rows:  # one call for both cases, since each is compiled in place
         gathered, matrix, sums = vector, room if backward else table, out
         count, width, pitch = labels, labels, field
-    sum_product(gathered, 1, matrix, count, width, pitch, sums)
+    sum_product(gathered, matrix, count, width, pitch, sums)
     for j in range(width if rows else 0):
         out[int(goals[j])] = sums[j]
     for k in range(singles):

@@ -1,4 +1,8 @@
-"""Linear chains. What the plain kernels cannot do exactly goes to the semi-Markov ones, at width one."""
+"""Linear chains. What the plain kernels cannot do exactly goes to the semi-Markov ones, at width one.
+
+Transitions that vary by position always go there. A loss is quickest when all sentences have the same weight,
+as in a sum or a mean: other weights cost a second sweep.
+"""
 
 import math
 from functools import reduce
@@ -105,7 +109,7 @@ def best(problem: Problem) -> Tensor:
     field = padded(labels)
     tags = np.empty((batch, size), np.int64)
     tags.fill(-1)
-    room = (2 * labels + 1 + size) * field, arrays[0].dtype
+    room = (2 * labels + 1 + 2 * size) * field, arrays[0].dtype
     spread(viterbi.best, lengths, (field * (labels + 20) / 8, 1), room, *arrays, field, tags)
     return torch.from_numpy(tags)
 

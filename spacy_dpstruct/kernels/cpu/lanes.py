@@ -16,6 +16,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from .jit import intrinsic
 
 LANES = 8
+PAIR = 2 * LANES  # in float32, a whole cache line and a whole register of AVX-512
 INT32 = ir.IntType(32)
 
 
@@ -105,6 +106,18 @@ def if_less(typer: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any
 
     kind: Any = _common(left, right, then, otherwise)
     return kind(left, right, then, otherwise), _lanewise(emit)
+
+
+@intrinsic
+def first_equal(typer: Any, vector: Any, value: Any) -> Any:
+    """The number of the first lane that holds `value`, or the vector's width if none does."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        equal = builder.fcmp_ordered("==", values[0], broadcast(context, builder, values[1], value, vector))
+        bits = builder.zext(builder.bitcast(equal, ir.IntType(vector.width)), cgutils.intp_t)
+        return builder.cttz(builder.or_(bits, bits.type(1 << vector.width)), cgutils.true_bit)
+
+    return types.intp(vector, value), generate
 
 
 @intrinsic
@@ -217,6 +230,16 @@ def is_single(typer: Any, vector: Any) -> Any:
     """Whether the lanes are float32. The compiler drops the branch not taken."""
     single = vector.dtype == types.float32
     return types.boolean(vector), lambda context, *_: context.get_constant(types.boolean, single)
+
+
+@intrinsic
+def has_avx512(typer: Any) -> Any:
+    """Whether the code is for 32 registers of 64 bytes. The compiler drops the branch not taken."""
+
+    def generate(context: Any, *_: Any) -> Any:
+        return context.get_constant(types.boolean, "+avx512f" in context.codegen().magic_tuple()[2])
+
+    return types.boolean(), generate
 
 
 @intrinsic

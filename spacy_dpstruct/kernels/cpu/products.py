@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from .jit import Pointer, Vector, inline
-from .lanes import LANES, filled, is_single, maximum, multiply_add, splat, width_of
-from .memory import before, load, load_like, store
+from .lanes import LANES, filled, has_avx512, is_single, maximum, multiply_add, width_of
+from .memory import before, load_like, store
 
 
 def padded(labels: int) -> int:
@@ -18,38 +18,35 @@ def _product(step: Callable[..., Any], zero: float, one: float) -> Any:
 
     @inline
     def block(low: Vector, high: Vector, operands: tuple, at: int) -> int:
-        """The columns from `at` that fill two vectors; LLVM is good only at powers of two."""
-        vector, stride, matrix, rows, field, out = operands
+        """The columns from `at` that fill two vectors of zeros; LLVM is good only at powers of two."""
+        vector, matrix, rows, field, out = operands
         matrix, out, middle = matrix + at, out + at, width_of(low)
-        low, high = load_like(out, low), load_like(out + middle, high)
         end = matrix + rows * field
         if middle + width_of(high) <= 20 or is_single(low):
             # Too few registers are at work to hide a step's latency, so odd rows get a result of their own.
-            odd_low, odd_high = splat(low, zero), splat(high, zero)
+            odd_low, odd_high = low, high
             while before(matrix + field, end):
                 low = step(low, vector[0], load_like(matrix, low))
                 high = step(high, vector[0], load_like(matrix + middle, high))
-                odd_low = step(odd_low, vector[stride], load_like(matrix + field, low))
-                odd_high = step(odd_high, vector[stride], load_like(matrix + field + middle, high))
-                vector += 2 * stride
+                odd_low = step(odd_low, vector[1], load_like(matrix + field, low))
+                odd_high = step(odd_high, vector[1], load_like(matrix + field + middle, high))
+                vector += 2
                 matrix += 2 * field
             low, high = step(low, one, odd_low), step(high, one, odd_high)
         while before(matrix, end):
             low = step(low, vector[0], load_like(matrix, low))
             high = step(high, vector[0], load_like(matrix + middle, high))
-            vector += stride
+            vector += 1
             matrix += field
         store(out, low)
         store(out + middle, high)
         return middle + width_of(high)
 
     @inline
-    def product(
-        vector: Pointer, stride: int, matrix: Pointer, rows: int, columns: int, field: int, out: Pointer
-    ) -> None:
-        """Combine `out` with the product. Rows are `field` long; the vector's entries `stride` apart."""
-        operands, at = (vector, stride, matrix, rows, field, out), 0
-        four, eight, sixteen = filled(out, 0.0, 4), filled(out, 0.0, 8), filled(out, 0.0, 16)
+    def product(vector: Pointer, matrix: Pointer, rows: int, columns: int, field: int, out: Pointer) -> None:
+        """Write the product with a matrix whose rows are `field` long. Some padding may be skipped."""
+        operands, at = (vector, matrix, rows, field, out), 0
+        four, eight, sixteen = filled(out, zero, 4), filled(out, zero, 8), filled(out, zero, 16)
         while at < columns:
             # Wide blocks hide the latency of each step, so a narrow remainder is avoided.
             left = columns - at
@@ -81,24 +78,37 @@ sum_product, max_product = _product(_sum_step, 0.0, 1.0), _product(_max_step, -m
 
 
 @inline
+def _add_block(
+    factors: Pointer, down: int, across: int, row: Pointer, inner: int, pitch: int, out: Pointer, like: Vector
+) -> int:
+    """Add four rows of a product, with as many columns as `like` has lanes, and return that number."""
+    first, second, end = load_like(out, like), load_like(out + pitch, like), row + inner * pitch
+    third, fourth = load_like(out + 2 * pitch, like), load_like(out + 3 * pitch, like)
+    while before(row, end):
+        values = load_like(row, like)
+        first = multiply_add(values, factors[0], first)
+        second = multiply_add(values, factors[down], second)
+        third = multiply_add(values, factors[2 * down], third)
+        fourth = multiply_add(values, factors[3 * down], fourth)
+        factors += across
+        row += pitch
+    store(out, first)
+    store(out + pitch, second)
+    store(out + 2 * pitch, third)
+    store(out + 3 * pitch, fourth)
+    return width_of(like)
+
+
+@inline
 def add_matrix_product(
     left: Pointer, down: int, across: int, right: Pointer, rows: int, inner: int, columns: int, pitch: int,
     out: Pointer,
 ) -> None:  # fmt: skip
     """`out[i, j] += left[i * down + k * across] * right[k, j]`, for rows in fours and columns in vectors."""
+    eight, sixteen = filled(out, 0.0, 8), filled(out, 0.0, 16)
     for i in range(0, rows, 4):
-        for j in range(0, columns, LANES):
-            target, factors, row = out + i * pitch + j, left + i * down, right + j
-            first, second = load(target), load(target + pitch)
-            third, fourth = load(target + 2 * pitch), load(target + 3 * pitch)
-            while before(row, right + inner * pitch):
-                first = multiply_add(load(row), factors[0], first)
-                second = multiply_add(load(row), factors[down], second)
-                third = multiply_add(load(row), factors[2 * down], third)
-                fourth = multiply_add(load(row), factors[3 * down], fourth)
-                factors += across
-                row += pitch
-            store(target, first)
-            store(target + pitch, second)
-            store(target + 2 * pitch, third)
-            store(target + 3 * pitch, fourth)
+        factors, target, j = left + i * down, out + i * pitch, 0
+        while has_avx512() and j + LANES < columns:  # AVX2 would run out of registers
+            j += _add_block(factors, down, across, right + j, inner, pitch, target + j, sixteen)
+        while j < columns:
+            j += _add_block(factors, down, across, right + j, inner, pitch, target + j, eight)

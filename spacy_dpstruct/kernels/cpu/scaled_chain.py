@@ -7,15 +7,17 @@
 
 The inner loops are bare multiply-adds, which is exact as long as nothing underflows. So every value that is
 not truly zero is held against a floor. A sentence that goes below it gets NaN, and the caller uses wide
-numbers.
+numbers. That happens if an emission exceeds about 228, if a reachable tag's forward score falls below about
+-450 after rescaling, or if finite transitions differ by more than about 150. A score of -inf costs nothing.
 """
 
 import math
 
 from . import blocks, wide
-from .jit import Array, Pointer, inline, kernel
+from .jit import Array, Pointer, Vector, inline, kernel
 from .lanes import (
     LANES,
+    PAIR,
     double,
     filled,
     if_less,
@@ -28,8 +30,8 @@ from .lanes import (
     multiply_add,
     power_of_two,
 )
-from .memory import address, aligned, load, load_scores, store, store_first
-from .products import sum_product
+from .memory import address, aligned, load, load_like, load_scores, store, store_first
+from .products import add_matrix_product
 
 # About e^-450, e^-150 and e^228. No product or quotient of the recurrences can then leave float64's range.
 FORWARD_FLOOR, TABLE_FLOOR, CEILING_EXPONENT = 2.0**-650, 2.0**-220, 330
@@ -37,16 +39,23 @@ TILE = 32  # words whose rows stay in the first-level cache while the transition
 
 
 @inline
+def _exp_vector(scores: Vector, shift: float, out: Pointer, refused: Vector) -> Vector:
+    mantissa, exponent = wide.exp(scores)
+    refused = if_less(exponent - shift, CEILING_EXPONENT, refused, 1.0)
+    exponent = if_less(-math.inf, exponent, maximum(exponent - shift, -1000.0), -math.inf)
+    store(out, double(mantissa) * power_of_two(double(minimum(exponent, CEILING_EXPONENT))))
+    return refused
+
+
+@inline
 def _exp(scores: Pointer, count: int, shift: float, out: Pointer) -> bool:
     """Write exp(scores) / 2 ** shift, zero only for -inf, up to a whole vector. False if one is too large."""
-    refused = filled(scores, 0.0, LANES)
-    for at in range(0, count, LANES):
-        mantissa, exponent = wide.exp(load_scores(scores + at, count - at))
-        refused = if_less(exponent - shift, CEILING_EXPONENT, refused, 1.0)
-        exponent = if_less(-math.inf, exponent, maximum(exponent - shift, -1000.0), -math.inf)
-        exponent = minimum(exponent, CEILING_EXPONENT)
-        store(out + at, double(mantissa) * power_of_two(double(exponent)))
-    return lane_max(refused) == 0
+    in_pairs, in_rest, paired = filled(scores, 0.0, PAIR), filled(scores, 0.0, LANES), count - count % PAIR
+    for at in range(0, paired, PAIR):
+        in_pairs = _exp_vector(load_like(scores + at, in_pairs), shift, out + at, in_pairs)
+    for at in range(paired, count, LANES):
+        in_rest = _exp_vector(load_scores(scores + at, count - at), shift, out + at, in_rest)
+    return lane_max(in_pairs) + lane_max(in_rest) == 0
 
 
 @inline
@@ -90,10 +99,11 @@ def _forward(
     zero = filled(table, 0.0, LANES)
     least, total, scale, log_scale = zero + 1.0, 1.0, 1.0, 0.0
     for t in range(n):
-        for c in range(0, field, LANES):
-            store(row + c, zero if t else load(table + labels * field + c))
         if t:
             blocks.step(row - 2 * field, labels, field, table, room, sizes, False, row)
+        else:
+            for c in range(0, field, LANES):
+                store(row + c, load(table + labels * field + c))
         inverse, totals = 1.0 / total, zero
         scale *= total
         if not 1e-50 < scale < 1e50:
@@ -138,7 +148,6 @@ def _backward(
             marginal = if_less(marginal, tiny, 0.0, marginal) * weight
             store_first(d_emissions + t * labels + c, labels - c, marginal)
             store(message + c, value * load(row + field + c))
-            store(behind + c, 0.0)
             if t == 0:
                 store(d_start + c, load(d_start + c) + marginal)
         if t == 0:
@@ -149,13 +158,12 @@ def _backward(
             words = min(TILE, n - t)
             for at in range(0, words * field if weight != 1 else 0, LANES):
                 store(messages + at, load(messages + at) * weight)
-            for p in range(labels):
-                sum_product(row + p, 2 * field, messages, words, labels, field, d_table + p * field)
+            add_matrix_product(row, 1, 2 * field, messages, labels, words, labels, field, d_table)
 
 
 def room(size: int, labels: int, field: int, with_tables: bool) -> int:
     """The scratch that `sweep` needs."""
-    return ((2 + with_tables) * labels + 5 + TILE + 3 * size) * field
+    return ((2 + with_tables) * labels + 8 + TILE + 3 * size) * field
 
 
 @kernel

@@ -1,15 +1,17 @@
 """The best tags of a chain with shared transitions.
 
-    best[t] = emissions[t] + max over tags p of  best[t - 1][p] + transitions[p, :]
+    reach[t] = max over tags p of  best[t - 1][p] + transitions[p, :]
+    best[t] = reach[t] + emissions[t]
 
-No back pointers are kept: finding one again for the chosen tag is cheaper than storing one for every tag.
+No back pointers are kept. Finding the p that gave the chosen tag its `reach` is cheaper than storing one for
+every tag.
 """
 
 import math
 
 from . import wide
 from .jit import Array, Pointer, inline, kernel
-from .lanes import LANES, filled, if_less, lane_max, lane_min, lane_numbers, maximum
+from .lanes import LANES, filled, first_equal, lane_max, maximum
 from .memory import address, aligned, load, load_scores, store
 from .products import max_product
 
@@ -17,14 +19,13 @@ RECENTRE = 16  # words between shifts that keep the sums small, and so their rou
 
 
 @inline
-def _best_tag(scores: Pointer, onward: Pointer, field: int) -> int:
-    """The first tag with the highest sum, or -1 if that is not finite."""
-    top, tags = load(scores) + load(onward), lane_numbers(scores)
-    for c in range(LANES, field, LANES):
-        values = load(scores + c) + load(onward + c)
-        top, tags = maximum(values, top), if_less(top, values, lane_numbers(scores) + c, tags)
-    highest = lane_max(top)
-    return int(lane_min(if_less(top, highest, math.inf, tags))) if math.isfinite(highest) else -1
+def _first_tag(scores: Pointer, onward: Pointer, field: int, highest: float) -> int:
+    """The first tag whose sum is `highest`."""
+    tag = 0
+    for c in range(field - LANES, -1, -LANES):
+        lane = first_equal(load(scores + c) + load(onward + c), highest)
+        tag = c + lane if lane < LANES else tag
+    return tag
 
 
 @kernel
@@ -54,26 +55,29 @@ def best(
         n, row, out = lengths[sentence], chart, address(tags) + sentence * size
         invalid = invalid_ends + invalid_table if n > 1 else invalid_ends
         for t in range(n):
+            reach = row + field
             if t:
-                for c in range(0, field, LANES):
-                    store(row + c, -math.inf)
-                max_product(row - field, 1, table, labels, labels, field, row)
+                max_product(row - 2 * field, table, labels, labels, field, reach)
             else:
                 for c in range(0, field, LANES):
-                    store(row + c, load_scores(address(start) + c, labels - c))
+                    store(reach + c, load_scores(address(start) + c, labels - c))
             scores, top = address(emissions) + (sentence * size + t) * labels, filled(row, -3e38, LANES)
             for c in range(0, field, LANES):
-                values = load(row + c) + load_scores(scores + c, labels - c)
+                values = load(reach + c) + load_scores(scores + c, labels - c)
                 store(row + c, values)
                 top, invalid = maximum(values, top), wide.note_invalid(invalid, values)
             if t % RECENTRE == RECENTRE - 1:
                 highest = lane_max(top)
                 for c in range(0, field, LANES):
                     store(row + c, load(row + c) - highest)
-            row += field
-        onward = final
-        for t in range(n - 1 if lane_max(invalid) == 0 else -1, -1, -1):
-            tag = _best_tag(chart + t * field, onward, field)
-            if tag < 0:
-                break
-            out[t], onward = tag, transposed + tag * field
+            row += 2 * field
+        if n == 0 or lane_max(invalid) > 0:
+            continue
+        top = filled(row, -math.inf, LANES)
+        for c in range(0, field, LANES):
+            top = maximum(load(row - 2 * field + c) + load(final + c), top)
+        highest, onward = lane_max(top), final
+        for t in range(n - 1 if math.isfinite(highest) else -1, -1, -1):
+            row -= 2 * field
+            out[t] = tag = _first_tag(row, onward, field, highest)
+            highest, onward = row[field + tag], transposed + tag * field
