@@ -17,7 +17,7 @@ from torch import Tensor
 from .. import Problem
 from . import scoring, splits, wide
 from .jit import Array, Pointer, Vector, inline, kernel
-from .lanes import LANES, filled, lane_max, maximum, minimum, power_of_two
+from .lanes import LANES, PAIR, filled, lane_max, maximum, minimum, power_of_two
 from .memory import address, aligned, gather_scores, load, scatter, store
 from .threads import spread
 
@@ -60,16 +60,19 @@ def _inside(
         n, cells, invalid = lengths[sentence], address(scores) + sentence * size * size * labels, zero
         for width in range(1, n + 1):
             for i in range(0, n + 1 - width, LANES):
-                at = width * pitch + i
+                at, spans = width * pitch + i, n + 1 - width - i
                 left, left_power, right, right_power, invalid = _label_sums(
-                    cells + i * stride + width * labels, stride, n + 1 - width - i, labels,
+                    cells + i * stride + width * labels, stride, spans, labels,
                     null if width > 1 else -1, invalid,
                 )  # fmt: skip
                 below, power = zero + 1.0, zero
                 if width > 1:
-                    below, power = splits.total(
-                        as_left + pitch + i, as_right + at - pitch + 1, width - 1, pitch, field, sums + at
-                    )
+                    if i % PAIR == 0:  # between the labels' sums, so that the processor overlaps the two
+                        splits.totals(
+                            as_left + pitch + i, as_right + at - pitch + 1, width - 1, pitch, field,
+                            sums + at, min(spans, PAIR),
+                        )  # fmt: skip
+                    below, power = load(sums + at), load(sums + at + field)
                 splits.put(as_right + at, field, below * right, power + right_power)
                 if null >= 0:
                     splits.put(as_left + at, field, below * left, power + left_power)
@@ -82,25 +85,16 @@ def _inside(
         packed = address(marginals) + sentence * marginals.shape[1]
         root[2 * field] = 1.0
         for width in range(n, 0, -1):
-            for i in range(0, n + 1 - width, LANES):
-                at = width * pitch + i
-                marginal = load(as_right + at + 2 * field)
-                store(packed, marginal)
+            row, spans = width * pitch, n + 1 - width
+            for at in range(row + 2 * field, row + 2 * field + spans, LANES):
+                store(packed, load(as_right + at))
                 packed += LANES
                 if null >= 0:
-                    store(packed, load(as_left + at + 2 * field))
-                    marginal += load(packed)
+                    store(packed, load(as_left + at))
+                    store(as_right + at, load(as_right + at) + load(as_left + at))  # that of `below`
                     packed += LANES
-                if width > 1:
-                    splits.share(
-                        as_left + pitch + i,
-                        as_right + at - pitch + 1,
-                        width - 1,
-                        pitch,
-                        field,
-                        sums + at,
-                        marginal,
-                    )
+            onward = as_right + row - pitch + 1
+            splits.shares(as_left + pitch, onward, width - 1, pitch, field, sums + row, spans, as_right + row)
 
 
 @kernel
@@ -176,7 +170,9 @@ def _best(
     for sentence in range(first, last):
         n, cells, invalid = lengths[sentence], address(scores) + sentence * size * size * labels, zero
         for width in range(1, n + 1):
-            barred = null if width > 1 else -1
+            barred, sums = null if width > 1 else -1, as_right + width * pitch
+            if width > 1:
+                splits.bests(as_left + pitch, sums - pitch + 1, width - 1, pitch, sums, n + 1 - width)
             for i in range(0, n + 1 - width, LANES):
                 at, cell = width * pitch + i, cells + i * stride + width * labels
                 left = right = zero - math.inf
@@ -186,9 +182,7 @@ def _best(
                     right = maximum(values, right)
                     if label != barred:
                         left = maximum(values, left)
-                below = zero
-                if width > 1:
-                    below = splits.best(as_left + pitch + i, as_right + at - pitch + 1, width - 1, pitch)
+                below = load(sums + i) if width > 1 else zero
                 store(as_left + at, below + left)
                 store(as_right + at, below + right)
         if n == 0 or lane_max(invalid) > 0 or not math.isfinite(as_right[n * pitch]):

@@ -142,16 +142,16 @@ def _best(
         n, scores = lengths[sentence], address(arcs) + sentence * size * size
         invalid = filled(right, 0.0, LANES)
         for width in range(1, n + 1):
-            row, spans = width * pitch, n + 1 - width
+            row, onward, spans = width * pitch, (width - 1) * pitch + 1, n + 1 - width
+            splits.bests(right, left + onward, width, pitch, to_left + row, spans)
             for i in range(0, spans, LANES):
-                at = row + i
                 rightwards, leftwards = arcs_of_width(scores, size, i, width, spans - i)
                 invalid = wide.note_invalid(wide.note_invalid(invalid, rightwards), leftwards)
-                pair = splits.best(right + i, left + at - pitch + 1, width, pitch)
-                store(to_right + at, pair + rightwards)
-                store(to_left + at, pair + leftwards)
-                store(right + at, splits.best(to_right + pitch + i, right + at - pitch + 1, width, pitch))
-                store(left + at, splits.best(left + i, to_left + at, width, pitch))
+                pair = load(to_left + row + i)
+                store(to_right + row + i, pair + rightwards)
+                store(to_left + row + i, pair + leftwards)
+            splits.bests(to_right + pitch, right + onward, width, pitch, right + row, spans)
+            splits.bests(left, to_left + row, width, pitch, left + row, spans)
             if single_root and width < n:
                 right[row] = -math.inf
         if n == 0 or lane_max(invalid) > 0 or not math.isfinite(right[n * pitch]):

@@ -130,16 +130,14 @@ def _sweep(
                 )  # fmt: skip
                 mantissa, exponent = wide.exp(leftwards)
                 splits.put(to_left + at, field, total * mantissa, power + exponent)
-                total, power = splits.total(right + i, left + at - pitch + 1, width, pitch, field, sums + at)
-                splits.put(pair + at, field, total, power)
-                total, power = splits.total(
-                    to_right + pitch + i, right + at - pitch + 1, width, pitch, field, sums + at + 2 * field
-                )
-                splits.put(right + at, field, total, power)
-                total, power = splits.total(
-                    left + i, to_left + at, width, pitch, field, sums + at + 4 * field
-                )
-                splits.put(left + at, field, total, power)
+            kept, onward = sums + row, row - pitch + 1
+            splits.totals(right, left + onward, width, pitch, field, kept, spans)
+            splits.totals(to_right + pitch, right + onward, width, pitch, field, kept + 2 * field, spans)
+            splits.totals(left, to_left + row, width, pitch, field, kept + 4 * field, spans)
+            for i in range(row, row + spans, LANES):
+                splits.put(pair + i, field, load(sums + i), load(sums + i + field))
+                splits.put(right + i, field, load(sums + i + 2 * field), load(sums + i + 3 * field))
+                splits.put(left + i, field, load(sums + i + 4 * field), load(sums + i + 5 * field))
         result = splits.checked(wide.log(right[n * pitch], right[n * pitch + field]), invalid)
         log_partitions[sentence] = result
         if weights.size == 0 or result == -math.inf:
@@ -150,31 +148,15 @@ def _sweep(
         d_cells = address(d_siblings) + sentence * size * size * size
         right[n * pitch + 2 * field] = 1.0
         for width in range(n, 0, -1):
-            spans = n + 1 - width
+            row, spans = width * pitch, n + 1 - width
+            kept, onward = sums + row, row - pitch + 1
+            splits.shares(
+                to_right + pitch, right + onward, width, pitch, field, kept + 2 * field, spans, right + row
+            )
+            splits.shares(left, to_left + row, width, pitch, field, kept + 4 * field, spans, left + row)
+            splits.shares(right, left + onward, width, pitch, field, kept, spans, pair + row)
             for i in range(0, spans, LANES):
-                at, corner = width * pitch + i, i * (size * size + size + 1)
-                splits.share(
-                    to_right + pitch + i, right + at - pitch + 1, width, pitch, field,
-                    sums + at + 2 * field, load(right + at + 2 * field),
-                )  # fmt: skip
-                splits.share(
-                    left + i,
-                    to_left + at,
-                    width,
-                    pitch,
-                    field,
-                    sums + at + 4 * field,
-                    load(left + at + 2 * field),
-                )
-                splits.share(
-                    right + i,
-                    left + at - pitch + 1,
-                    width,
-                    pitch,
-                    field,
-                    sums + at,
-                    load(pair + at + 2 * field),
-                )
+                at, corner = row + i, i * (size * size + size + 1)
                 place, marginal = corner + width * size * size, load(to_right + at + 2 * field)
                 _share(
                     left + at - pitch + 1, to_right + i, pair + at, cells + place, d_cells + place, width,
@@ -242,9 +224,10 @@ def _best(
                     spans - i, 1 - i, size, pitch, invalid,
                 )  # fmt: skip
                 store(to_left + at, top + leftwards)
-                store(pair + at, splits.best(right + i, left + at - pitch + 1, width, pitch))
-                store(right + at, splits.best(to_right + pitch + i, right + at - pitch + 1, width, pitch))
-                store(left + at, splits.best(left + i, to_left + at, width, pitch))
+            onward = row - pitch + 1
+            splits.bests(right, left + onward, width, pitch, pair + row, spans)
+            splits.bests(to_right + pitch, right + onward, width, pitch, right + row, spans)
+            splits.bests(left, to_left + row, width, pitch, left + row, spans)
         if n == 0 or lane_max(invalid) > 0 or not math.isfinite(right[n * pitch]):
             continue
 

@@ -2,7 +2,8 @@
 
 They use plain float64 weights, scaled for each word. Losing a weight changes the share of trees among all
 choices of heads by no more than that weight. So underflow is harmless as long as that share stays above
-`SMALLEST`. The rare sentence for which it does not goes to `kernels.elimination`.
+`SMALLEST`. The rare sentence for which it does not goes to the much slower `kernels.elimination`. That takes
+a cycle that wins by about 575, or a sentence with no legal tree.
 
 Words go a panel of `LANES` at a time, so that what a panel does to the words before it is one matrix product.
 """

@@ -2,7 +2,8 @@
 
 The value is `mantissa * 2 ** exponent`, and zero is the exponent -inf. A product adds exponents and a sum
 aligns them with a shift, so a recurrence needs no exp or log, yet cannot underflow however far apart its
-scores are.
+scores are. Confident or heavily masked scores therefore take the same path as mild ones. The price is about
+nine instructions for each term of a sum, where plain probabilities take one.
 """
 
 import math
