@@ -91,6 +91,15 @@ def test_scoring_in_plain_torch_agrees_with_the_kernels(case):
         assert_close(*counts)
 
 
+def test_nan_does_not_let_an_illegal_structure_index_the_gradient(case):
+    scores = {name: value.fill_(torch.nan).requires_grad_() for name, value in case.scores().items()}
+    structure = case.build(scores)
+    given = case.build(case.scores()).argmax()
+    given[:, 1:2] = 2**40
+    structure.log_prob(given).sum().backward()
+    assert scores["first"].grad.isnan().any()
+
+
 PROGRAM = """
 import sys, torch
 import spacy_dpstruct.nn

@@ -183,35 +183,37 @@ def _second_order(
     _siblings(lengths, heads, weights, totals, siblings, options[1])
 
 
+@inline
+def _has_children(row: Pointer, null: int) -> bool:
+    """Whether the rows of a span's children split it in two. A subtree of w words fills 2w - 1 rows."""
+    i, j = row[0], row[1]
+    is_wide = j > i + 1  # a single word stands in for its own children, which is quicker than a branch
+    left = row + 3 * is_wide
+    k = min(max(left[1], i + 1), j - is_wide)
+    right = row + 6 * (k - i) * is_wide
+    meet = (left[0] == i) & (left[1] == k) & (right[0] == k - 1 + is_wide) & (right[1] == j)
+    return meet & ((k == i + 1) | (left[2] != null))
+
+
 @kernel
-def _cky(
-    lengths: Array, rows: Array, weights: Array, totals: Array, spans: Array, null: int, room: Array
-) -> None:
+def _cky(lengths: Array, rows: Array, weights: Array, totals: Array, spans: Array, null: int) -> None:
     size, labels = spans.shape[2], spans.shape[3]
-    stack = address(room)
     for sentence in range(len(lengths)):
         n, (weight, idle) = lengths[sentence], _weight(weights, sentence)
-        if idle:
+        count, row = max(2 * n - 1, 0), address(rows) + sentence * rows.shape[1] * 3
+        if idle or rows.shape[1] < count or (rows.shape[1] > count and row[3 * count] >= 0):
             continue
-        # The stack holds the ends of the right children to come. `end` is this row's end or, if the row is a
-        # left child, its parent's.
-        total, position, end, depth, is_left, legal = 0.0, 0, n, 0, False, True
-        for number in range(rows.shape[1]):
-            i, j, label = rows[sentence, number, 0], rows[sentence, number, 1], rows[sentence, number, 2]
-            if i < 0:
+        if n and (row[0] != 0 or row[1] != n):
+            continue
+        total, cells = 0.0, address(spans) + sentence * size * size * labels
+        for _ in range(count):
+            i, j, label = row[0], row[1], row[2]
+            is_part = (i >= 0) & (i < j) & (j <= n) & (label >= 0) & (label < labels)
+            if not is_part or (weights.size == 0 and not _has_children(row, null)):
                 break
-            barred = is_left & (j > i + 1) & (label == null)
-            fits = (j > i) & (j <= end) & ((j < end) == is_left)
-            if not (fits & (i == position) & (label >= 0) & (label < labels) & (not barred)):
-                legal = False
-                break
-            total += _visit(address(spans) + ((sentence * size + i) * size + j) * labels + label, weight)
-            stack[depth] = end
-            depth += is_left
-            is_left = j > i + 1
-            depth -= (depth > 0) & (not is_left)
-            position, end = i if is_left else j, j if is_left else stack[depth]
-        if legal and position == n:
+            total += _visit(cells + (i * size + j) * labels + label, weight)
+            row += 3
+        else:
             totals[sentence] = total
 
 
@@ -249,4 +251,4 @@ CHAIN, SEMIMARKOV = Walk(_chain), Walk(_semimarkov)
 EISNER = Walk(_eisner, lambda problem: (problem.single_root, _room(problem)))
 SIBLINGS = Walk(_second_order, EISNER.options)
 SPANNING = Walk(_spanning, EISNER.options)
-CKY = Walk(_cky, lambda problem: (problem.null_label, _room(problem)))
+CKY = Walk(_cky, lambda problem: (problem.null_label,))
