@@ -119,8 +119,8 @@ def checked_lengths(lengths: Lengths, batch: int, size: int, device: torch.devic
     if (lengths.is_cuda or lengths.is_meta) and lengths.device == device:
         assert_on_device(lengths, size)
         return lengths.clamp(0, size)  # some builds of torch leave assertions out
-    lengths = lengths.clone() if lengths.is_cpu else lengths.cpu()
-    values = lengths.tolist()
+    array = (lengths if lengths.is_cpu else lengths.cpu()).numpy().copy()  # quicker than torch's `clone`
+    lengths, values = torch.from_numpy(array), array.tolist()
     if batch and not 0 <= (worst := least if (least := min(values)) < 0 else max(values)) <= size:
         raise ValueError(
             f"lengths must lie between 0 and {size}, the words that the scores cover; got {worst}"

@@ -359,7 +359,8 @@ class Structure:
 
     def _problem(self) -> Problem:
         if self._detached is None:
-            scores = [each.detach() if each.requires_grad else each for each in self._scores]
+            # `data` is cheaper than `detach()`, and as safe where nothing is kept for a backward pass.
+            scores = [each.data if each.requires_grad else each for each in self._scores]
             self._detached = Problem(tuple(scores), self._lengths, **self._options)
         return self._detached
 
