@@ -26,7 +26,7 @@ def _pitch(count: int) -> int:
 
 @inline
 def split(labels: int, field: int, table: Pointer, room: Pointer) -> Sizes:
-    """Fill `room`, which is as large as the table, if the block and its transpose fit, or else leave zeros."""
+    """Fill `room`, which is as large as the table, if the block and its transpose fit, or leave zeros."""
     if labels < _FEWEST_TAGS:
         return 0, 0, 0
     zero, used, steps = filled(table, 0.0, LANES), room + 2 * field, room + _STEPS * field
