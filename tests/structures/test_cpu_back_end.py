@@ -8,12 +8,16 @@ import sys
 import tracemalloc
 from pathlib import Path
 
+import numba
+import numpy
 import pytest
 import torch
 from torch.testing import assert_close
 
 import spacy_dpstruct
 from spacy_dpstruct.kernels.cpu import scoring, semimarkov, threads
+from spacy_dpstruct.kernels.cpu.lanes import without_avx512
+from spacy_dpstruct.kernels.cpu.memory import address, load, store
 from spacy_dpstruct.structures import DependencyTree, LinearChain
 
 from . import plain_scoring
@@ -98,6 +102,19 @@ def test_nan_does_not_let_an_illegal_structure_index_the_gradient(case):
     given[:, 1:2] = 2**40
     structure.log_prob(given).sum().backward()
     assert scores["first"].grad.isnan().any()
+
+
+def test_a_kernel_can_do_without_avx512():
+    @numba.njit
+    def square(values):
+        without_avx512()
+        store(address(values), load(address(values)) * load(address(values)))
+
+    square(values := numpy.full(8, 3.0))
+    assert (values == 9).all()
+    if "+avx512f" in square.targetctx.codegen().magic_tuple()[2]:
+        kernel = square.inspect_asm(square.signatures[0]).partition(".Lfunc_end0")[0]
+        assert "ymm" in kernel and "zmm" not in kernel
 
 
 PROGRAM = """

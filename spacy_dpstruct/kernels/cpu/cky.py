@@ -17,7 +17,7 @@ from torch import Tensor
 from .. import Problem
 from . import scoring, splits, wide
 from .jit import Array, Pointer, Vector, inline, kernel
-from .lanes import LANES, PAIR, filled, lane_max, maximum, minimum, power_of_two
+from .lanes import LANES, PAIR, filled, lane_max, maximum, minimum, power_of_two, without_avx512
 from .memory import address, aligned, gather_scores, load, scatter, store
 from .threads import spread
 
@@ -50,6 +50,7 @@ def _inside(
     first: int, last: int, lengths: Array, scratch: Array, scores: Array, null: int,
     field: int, pitch: int, log_partitions: Array, marginals: Array,
 ) -> None:  # fmt: skip
+    without_avx512()
     size, labels = scores.shape[2], scores.shape[3]
     stride = (size + 1) * labels
     sums = aligned(address(scratch))
@@ -162,6 +163,7 @@ def _best(
     pitch: int,
     rows: Array,
 ) -> None:
+    without_avx512()
     size, labels = scores.shape[2], scores.shape[3]
     stride = (size + 1) * labels
     as_right = aligned(address(scratch))

@@ -18,7 +18,7 @@ from torch import Tensor
 from .. import Problem
 from . import scoring, splits, wide
 from .jit import Array, Pointer, Vector, inline, kernel
-from .lanes import LANES, filled, if_less, lane_max, lane_numbers, minimum
+from .lanes import LANES, filled, if_less, lane_max, lane_numbers, minimum, without_avx512
 from .memory import address, aligned, gather_scores, load, scatter, store
 from .splits import STRIP
 from .threads import spread
@@ -41,6 +41,7 @@ def _inside(
     first: int, last: int, lengths: Array, scratch: Array, arcs: Array, single_root: bool,
     field: int, pitch: int, log_partitions: Array, marginals: Array,
 ) -> None:  # fmt: skip
+    without_avx512()
     size, item = arcs.shape[1], splits.ITEM_FIELDS * field
     right = aligned(address(scratch))
     left, to_right, to_left, sums = right + item, right + 2 * item, right + 3 * item, right + 4 * item
@@ -135,6 +136,7 @@ def _best(
     first: int, last: int, lengths: Array, scratch: Array, arcs: Array, single_root: bool,
     field: int, pitch: int, stacks: Array, heads: Array,
 ) -> None:  # fmt: skip
+    without_avx512()
     size = arcs.shape[1]
     right = aligned(address(scratch))
     left, to_right, to_left = right + field, right + 2 * field, right + 3 * field

@@ -16,7 +16,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from .jit import intrinsic
 
 LANES = 8
-PAIR = 2 * LANES  # in float32, a whole cache line and a whole register of AVX-512
+PAIR = 2 * LANES  # in float32, a whole cache line
 INT32 = ir.IntType(32)
 
 
@@ -233,13 +233,19 @@ def is_single(typer: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def has_avx512(typer: Any) -> Any:
-    """Whether the code is for 32 registers of 64 bytes. The compiler drops the branch not taken."""
+def without_avx512(typer: Any) -> Any:
+    """Compile the calling kernel without AVX-512.
 
-    def generate(context: Any, *_: Any) -> Any:
-        return context.get_constant(types.boolean, "+avx512f" in context.codegen().magic_tuple()[2])
+    Those instructions lower an Ice Lake Xeon's clock, for the Python around the kernel too. That costs more
+    than they gain in a loop that waits for memory or for its last result.
+    """
 
-    return types.boolean(), generate
+    def generate(context: Any, builder: Any, *_: Any) -> None:
+        if "+avx512f" in (features := context.codegen().magic_tuple()[2]):
+            # llvmlite's own `add` takes only the attributes that have no value.
+            set.add(builder.function.attributes, f'"target-features"="{features},-avx512f"')
+
+    return types.none(), generate
 
 
 @intrinsic

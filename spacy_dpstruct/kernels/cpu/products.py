@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from .jit import Pointer, Vector, inline
-from .lanes import LANES, filled, has_avx512, is_single, maximum, multiply_add, width_of
-from .memory import before, load_like, store
+from .lanes import LANES, filled, is_single, maximum, multiply_add, width_of
+from .memory import before, load, load_like, store
 
 
 def padded(labels: int) -> int:
@@ -78,37 +78,24 @@ sum_product, max_product = _product(_sum_step, 0.0, 1.0), _product(_max_step, -m
 
 
 @inline
-def _add_block(
-    factors: Pointer, down: int, across: int, row: Pointer, inner: int, pitch: int, out: Pointer, like: Vector
-) -> int:
-    """Add four rows of a product, with as many columns as `like` has lanes, and return that number."""
-    first, second, end = load_like(out, like), load_like(out + pitch, like), row + inner * pitch
-    third, fourth = load_like(out + 2 * pitch, like), load_like(out + 3 * pitch, like)
-    while before(row, end):
-        values = load_like(row, like)
-        first = multiply_add(values, factors[0], first)
-        second = multiply_add(values, factors[down], second)
-        third = multiply_add(values, factors[2 * down], third)
-        fourth = multiply_add(values, factors[3 * down], fourth)
-        factors += across
-        row += pitch
-    store(out, first)
-    store(out + pitch, second)
-    store(out + 2 * pitch, third)
-    store(out + 3 * pitch, fourth)
-    return width_of(like)
-
-
-@inline
 def add_matrix_product(
     left: Pointer, down: int, across: int, right: Pointer, rows: int, inner: int, columns: int, pitch: int,
     out: Pointer,
 ) -> None:  # fmt: skip
     """`out[i, j] += left[i * down + k * across] * right[k, j]`, for rows in fours and columns in vectors."""
-    eight, sixteen = filled(out, 0.0, 8), filled(out, 0.0, 16)
     for i in range(0, rows, 4):
-        factors, target, j = left + i * down, out + i * pitch, 0
-        while has_avx512() and j + LANES < columns:  # AVX2 would run out of registers
-            j += _add_block(factors, down, across, right + j, inner, pitch, target + j, sixteen)
-        while j < columns:
-            j += _add_block(factors, down, across, right + j, inner, pitch, target + j, eight)
+        for j in range(0, columns, LANES):
+            target, factors, row = out + i * pitch + j, left + i * down, right + j
+            first, second = load(target), load(target + pitch)
+            third, fourth = load(target + 2 * pitch), load(target + 3 * pitch)
+            while before(row, right + inner * pitch):
+                first = multiply_add(load(row), factors[0], first)
+                second = multiply_add(load(row), factors[down], second)
+                third = multiply_add(load(row), factors[2 * down], third)
+                fourth = multiply_add(load(row), factors[3 * down], fourth)
+                factors += across
+                row += pitch
+            store(target, first)
+            store(target + pitch, second)
+            store(target + 2 * pitch, third)
+            store(target + 3 * pitch, fourth)

@@ -29,6 +29,7 @@ from .lanes import (
     minimum,
     multiply_add,
     power_of_two,
+    without_avx512,
 )
 from .memory import address, aligned, load, load_like, load_scores, store, store_first
 from .products import add_matrix_product
@@ -177,6 +178,7 @@ def sweep(
     Empty `weights` are all one; empty `forwards` and `d_emissions` are not wanted. If `with_tables`, the
     gradients of the transitions, start and end are left at the front of the scratch, unpadded.
     """
+    without_avx512()
     _, size, labels = emissions.shape
     table = aligned(address(scratch))
     final, chart = table + (labels + 1) * field, table + (labels + 2) * field

@@ -30,6 +30,7 @@ from .lanes import (
     minimum,
     multiply_add,
     power_of_two,
+    without_avx512,
 )
 from .memory import address, aligned, gather_scores, load, scatter, store
 from .threads import spread
@@ -100,6 +101,7 @@ def _sweep(
     first: int, last: int, lengths: Array, scratch: Array, arcs: Array, siblings: Array, single_root: bool,
     field: int, pitch: int, log_partitions: Array, weights: Array, d_arcs: Array, d_siblings: Array,
 ) -> None:  # fmt: skip
+    without_avx512()
     size, item = arcs.shape[1], splits.ITEM_FIELDS * field
     right = aligned(address(scratch))
     left, to_right, to_left, pair = right + item, right + 2 * item, right + 3 * item, right + 4 * item
@@ -202,6 +204,7 @@ def _best(
     first: int, last: int, lengths: Array, scratch: Array, arcs: Array, siblings: Array, single_root: bool,
     field: int, pitch: int, stacks: Array, heads: Array,
 ) -> None:  # fmt: skip
+    without_avx512()
     size = arcs.shape[1]
     right = aligned(address(scratch))
     left, to_right, to_left, pair = right + field, right + 2 * field, right + 3 * field, right + 4 * field

@@ -11,7 +11,7 @@ import math
 
 from . import wide
 from .jit import Array, Pointer, inline, kernel
-from .lanes import LANES, filled, first_equal, lane_max, maximum
+from .lanes import LANES, filled, first_equal, lane_max, maximum, without_avx512
 from .memory import address, aligned, load, load_scores, store
 from .products import max_product
 
@@ -33,6 +33,7 @@ def best(
     first: int, last: int, lengths: Array, scratch: Array, emissions: Array, transitions: Array,
     start: Array, end: Array, field: int, tags: Array,
 ) -> None:  # fmt: skip
+    without_avx512()
     _, size, labels = emissions.shape
     table = aligned(address(scratch))
     transposed, final, chart = (
