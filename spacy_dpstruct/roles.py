@@ -31,6 +31,7 @@ class Argument(NamedTuple):
 
     Examples:
         >>> import spacy
+        >>> from spacy_dpstruct.roles import Argument
         >>> doc = spacy.blank("en")("Prices, she said, will rise")
         >>> Argument("ARG1", (doc[:1], doc[5:]), (None, None)).text
         'Prices ... will rise'
@@ -55,6 +56,8 @@ class Frame(NamedTuple):
 
     Examples:
         >>> import spacy
+        >>> from spacy.tokens import Span
+        >>> from spacy_dpstruct.roles import frames, set_frames
         >>> doc = spacy.blank("en")("Owls left")
         >>> set_frames(doc, [[doc[1:2], Span(doc, 0, 1, "ARG0")]])
         >>> predicate, (argument,) = frames(doc)[0]
@@ -82,6 +85,7 @@ def frames(doc: Doc) -> list[Frame]:
 
     Examples:
         >>> import spacy
+        >>> from spacy_dpstruct.roles import frames
         >>> nlp = spacy.load("en_dpstruct_sm", config={"nlp.disabled": []})
         >>> (frame,) = frames(nlp("Anna sold two ferries."))
         >>> frame.predicate, [(argument.label, argument.text) for argument in frame.arguments]
@@ -106,6 +110,8 @@ def set_frames(doc: Doc, frames: Iterable[Sequence[Span]]) -> None:
 
     Examples:
         >>> import spacy
+        >>> from spacy.tokens import Span
+        >>> from spacy_dpstruct.roles import set_frames
         >>> doc = spacy.blank("en")("Owls left New York")
         >>> set_frames(doc, [[doc[1:2], Span(doc, 0, 1, "ARG0"), Span(doc, 2, 4, "ARG1")]])
         >>> [span.label_ for span in doc.spans["roles_0"]]

@@ -138,7 +138,18 @@ class StructuredPipe(TrainablePipe):
         return True
 
     def add_label(self, label: str) -> int:
-        """Add a label, at any time. A trained component keeps its predictions until it is trained further."""
+        """Add a label, at any time, and return 1 if it is new.
+
+        A trained component keeps its predictions until it is trained further.
+
+        Args:
+            label: The label's name.
+
+        Examples:
+            >>> import spacy
+            >>> spacy.blank("en").add_pipe("crf_tagger").add_label("NN")
+            1
+        """
         if not self._add_labels([label]):
             return 0
         if self.cfg.get("idle"):
@@ -350,7 +361,19 @@ class StructuredPipe(TrainablePipe):
     def kbest(self, sentence: Doc | Span, k: int) -> list[tuple[Doc, float]]:
         """Return the k likeliest analyses, best first, as annotated copies with their probabilities.
 
-        The parsers rank trees without their labels. A Span is read in the context of its Doc.
+        The parsers rank trees without their labels, and give each part its likeliest label.
+
+        Args:
+            sentence: A Doc, or a Span. A Span is read in the context of its Doc, so a component with its
+                own encoder reads the whole Doc on each call.
+            k: The most analyses to return. There are fewer when fewer exist.
+
+        Examples:
+            >>> import spacy
+            >>> nlp = spacy.load("en_dpstruct_core_sm")
+            >>> (best, probability), _ = nlp.get_pipe("ner").kbest(nlp("They flew to Lisbon."), 2)
+            >>> best.ents, probability > 0.9
+            ((Lisbon,), True)
         """
         if not isinstance(sentence, Doc | Span):
             raise TypeError(f"kbest takes a Doc or a Span, such as nlp(text), not {type(sentence).__name__}.")
@@ -368,7 +391,20 @@ class StructuredPipe(TrainablePipe):
         return analyses
 
     def candidates(self, doc: Doc, min_probability: float = 0.01) -> list[tuple[Span, float]]:
-        """Return every labelled span that is at least so likely, predicted or not, likeliest first."""
+        """Return every labelled span that is at least so likely, predicted or not, likeliest first.
+
+        Only a component with the target `ents` or `spans` offers this. Each Span comes with its probability.
+
+        Args:
+            doc: The Doc to look in. It is not changed.
+            min_probability: The least probability of a span that is returned.
+
+        Examples:
+            >>> import spacy
+            >>> nlp = spacy.load("en_dpstruct_core_sm")
+            >>> [span.label_ for span, _ in nlp.get_pipe("ner").candidates(nlp("They flew to Lisbon."), 0.2)]
+            ['GPE']
+        """
         task = self._thresholding("candidates")
         if not isinstance(doc, Doc):
             raise TypeError(f"candidates takes a Doc, such as nlp(text), not {type(doc).__name__}.")
@@ -380,7 +416,19 @@ class StructuredPipe(TrainablePipe):
         )
 
     def entropy(self, doc: Doc) -> list[tuple[Span, float]]:
-        """Return each sentence with the entropy, in nats, of its analyses. The parsers leave labels out."""
+        """Return each sentence with the entropy, in nats, of its analyses.
+
+        The parsers leave labels out. A component for roles gives a value for each predicate.
+
+        Args:
+            doc: The Doc, after the components that come before this one.
+
+        Examples:
+            >>> import spacy
+            >>> nlp = spacy.load("en_dpstruct_core_sm")
+            >>> [(span, nats < 1) for span, nats in nlp.get_pipe("parser").entropy(nlp("The ferry left."))]
+            [(The ferry left., True)]
+        """
         chunked = self.read_presets([doc])
         firsts = numpy.flatnonzero(chunked.chunks.sentence_starts)
         totals = numpy.add.reduceat(self.chunk_entropies(chunked), chunked.chunks.of_word[firsts]).clip(

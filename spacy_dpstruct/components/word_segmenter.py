@@ -38,7 +38,16 @@ class WordSegmenter(SemiCRFSegmenter):
         self._dictionary = Phrases(self.cfg.get("dictionary", ()))
 
     def add_words(self, words: Iterable[str]) -> None:
-        """Add to the dictionary, whose entries are kept whole. It is saved with the component."""
+        """Add to the dictionary, whose entries are kept whole.
+
+        Args:
+            words: The new entries. They are saved with the component.
+
+        Examples:
+            >>> import spacy
+            >>> segmenter = spacy.blank("zh").add_pipe("semicrf_segmenter", config={"target": "words"})
+            >>> segmenter.add_words(["北京大学"])
+        """
         if isinstance(words, str):
             raise TypeError("add_words takes a list of words, not one string.")
         self._dictionary = Phrases([*self._dictionary.sorted, *words])

@@ -16,7 +16,22 @@ _WINDOW = 1024  # more than a predicate's sentence can have
 
 @registry.architectures("spacy_dpstruct.RoleScorer.v1")
 def build_role_scorer(width: int = 128, depth: int = 4, dropout_scale: float = 0.4) -> Model:
-    """dropout_scale: the dropout between its layers, as a multiple of the pipeline's."""
+    """Build a scorer of semantic roles, in which an alternating LSTM reads the sentence for each predicate.
+
+    It follows Zhou and Xu (2015), and needs no parse.
+
+    Args:
+        width: The size of the LSTM's states.
+        depth: The number of its layers, which read forwards and backwards in turn.
+        dropout_scale: The dropout between its layers, as a multiple of the pipeline's.
+
+    Examples:
+        ```ini
+        [components.roles.model.scorer]
+        @architectures = "spacy_dpstruct.RoleScorer.v1"
+        depth = 4
+        ```
+    """
     return scorer_layer(RoleScorer, width=width, depth=depth, dropout_scale=dropout_scale)
 
 
