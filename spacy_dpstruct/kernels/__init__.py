@@ -1,8 +1,9 @@
 """The boundary between the structures and the compiled code.
 
 A back end has the verbs of `Kernels` for each structure in the table below. Where it has a shorter way, it
-adds `marginals(problem)`; or `log_prob(problem, structure)`, which gives values in the scores' type and a
-state, with `log_prob_gradient(problem, structure, state, weights)`, whose weights may have any stride.
+adds `marginals(problem)`; for chains, `marginals_and_prefixes(problem)`; or `log_prob(problem, structure)`,
+which gives values in the scores' type and a state, with
+`log_prob_gradient(problem, structure, state, weights)`, whose weights may have any stride.
 `plain` has only the verbs that prediction needs, and stands in for `cpu` until that is compiled.
 Tensors go in and tensors come out, on the device of the scores.
 

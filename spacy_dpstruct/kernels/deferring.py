@@ -35,6 +35,14 @@ class Deferring:
     def prefixes(self, problem: Problem) -> Tensor:
         return self._either("prefixes", self._compiled.prefixes, problem)
 
+    def marginals_and_prefixes(self, problem: Problem) -> tuple[Tensor, Tensor]:
+        return compiled_or_plain(
+            f"{self._name}.marginals",
+            lambda: self._compiled.marginals_and_prefixes(problem),  # type: ignore[attr-defined]
+            lambda: (self._plain.marginals(problem), self._plain.prefixes(problem)),
+            lambda: 2 * self._plain.seconds(problem),
+        )
+
     def _by_outside(self, problem: Problem) -> Tensor:
         state = self._compiled.inside(problem, True)[1]
         return self._compiled.outside(problem, state, problem.scores[0].new_ones(problem.lengths.shape))[0]

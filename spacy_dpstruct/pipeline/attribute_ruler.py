@@ -75,7 +75,7 @@ class _Index:
 
     A simple pattern compares one token's attributes with listed values. Tokens are of one kind if they differ
     only in values that no such pattern lists, and each kind is matched once. The other patterns run only on a
-    Doc that has all the cues of one: the values, and the words matching an expression, that the pattern needs.
+    Doc that has all the cues of one: the values that it needs, and words that match its expressions.
     """
 
     def __init__(self, matcher: Matcher, count: int) -> None:

@@ -105,10 +105,12 @@ class LinearChain(Structure):
         result = (chosen - _logsumexp(options, 2)).where(known & ~chosen.isneginf(), -torch.inf)
         return result.where(is_word, 0).to(emissions.dtype)
 
-    def _prefixes(self) -> tuple[Tensor, Tensor]:
-        """The kernels' `prefixes`, and the transitions. Neither has a gradient."""
-        problem = self._problem()
-        return self._kernels().prefixes(problem), problem.scores[1]
+    def _marginals_and_prefixes(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the marginals, the kernels' `prefixes` and the transitions. None has a gradient."""
+        kernels, problem = self._kernels(), self._problem()
+        if in_one_sweep := getattr(kernels, "marginals_and_prefixes", None):
+            return *in_one_sweep(problem), problem.scores[1]
+        return self.marginals(differentiable=False), kernels.prefixes(problem), problem.scores[1]
 
     def _continuations(self) -> tuple[Tensor, Tensor]:
         """The log-score of all that follows from each tag on, `[B, T, C]`; and the transitions.

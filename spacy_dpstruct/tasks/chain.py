@@ -133,11 +133,13 @@ class ChainTask(Task[SequenceScores], Thresholding[SequenceScores], Distillation
             seconds, labels = firsts, tags[rows, firsts]
         confidence: Any = numpy.nan
         if self.settings.confidence and len(firsts):
-            confidence = scored.batch.pick(self._tag_marginals(scored), rows, firsts, states[rows, firsts])
-            if self.target.spans and len(wide := (seconds - firsts > 1).nonzero()[0]):
+            wide, of_wide = (seconds - firsts > 1).nonzero()[0], numpy.zeros(0)
+            if len(wide):  # first, because it gets the marginals on the way
                 # In a second-order chain, a span's second state holds its first two tags.
                 runs = rows[wide], firsts[wide] + (pairs is not None), seconds[wide]
-                confidence[wide] = run_marginals(scored, states, *runs)
+                of_wide = run_marginals(scored, states, *runs)
+            confidence = scored.batch.pick(self._tag_marginals(scored), rows, firsts, states[rows, firsts])
+            confidence[wide] = of_wide
             confidence = numpy.minimum(confidence, 1.0)
         keys = self.labels.keys[labels]
         return make_parts(

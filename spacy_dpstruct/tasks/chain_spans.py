@@ -17,7 +17,8 @@ def run_marginals(
     That is the marginal of the run's last state, times the probability of each earlier one given the next.
     """
     assert isinstance(scored.structure, LinearChain)
-    pick, (prefixes, transitions) = scored.batch.pick, scored.structure._prefixes()
+    pick = scored.batch.pick
+    scored.marginals, prefixes, transitions = scored.structure._marginals_and_prefixes()
     runs, words = numpy.arange(len(rows)).repeat(ends - 1 - firsts), ranges(firsts, ends - 1 - firsts)
     own, following = states[rows[runs], words], states[rows[runs], words + 1]
     cells = (following,) if transitions.ndim == 2 else (rows[runs], words, following)

@@ -21,9 +21,13 @@ class IndependentTags(LinearChain):
     _is_padded = True  # unless the constructor finds otherwise
 
     def __init__(self, emissions: Tensor, lengths: Tensor) -> None:
-        transitions, edge = _no_transitions(emissions.shape[2], emissions.device)
-        super().__init__(emissions, transitions, lengths, start=edge, end=edge)
-        self._is_padded = min(lengths.tolist(), default=0) < emissions.shape[1]
+        # A task's scores and lengths fit each other. Checking them takes longer than a sentence's softmax.
+        batch, words, tags = emissions.shape
+        transitions, edge = _no_transitions(tags, emissions.device)
+        self._scores = emissions.float().contiguous(), transitions, edge, edge
+        self._lengths = lengths if emissions.is_cpu else lengths.to(emissions.device, non_blocking=True)
+        self._shape, self._options, self._detached = (batch, words), {}, None
+        self._is_padded = min(lengths.tolist(), default=0) < words
 
     def _is_word(self) -> Tensor:
         return torch.arange(self._scores[0].shape[1], device=self._lengths.device) < self._lengths[:, None]

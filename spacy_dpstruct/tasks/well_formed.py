@@ -60,7 +60,7 @@ class WellFormedTask(BracketTask):
         trees: list[list[Phrase]] = [[] for _ in lengths]
         for row, start, end, chain in zip(*(each.tolist() for each in cells), chains, strict=True):
             trees[row].append(Phrase(start, end, self.chains[chain]))
-        tags = split_rows([token.tag_ for token in scored.batch.column("token")], lengths)
+        tags = split_rows(scored.batch.column("tag?").tolist(), lengths)
         for row, (tree, own) in enumerate(zip(trees, tags, strict=True)):
             # Most trees are regular as they are, and then no other has less risk.
             if result[row, 0, 0] >= 0 and not self.parents.allow(tree, own):

@@ -114,6 +114,16 @@ def best(problem: Problem) -> Tensor:
     return torch.from_numpy(tags)
 
 
+def marginals_and_prefixes(problem: Problem) -> tuple[Tensor, Tensor]:
+    if problem.scores[1].dim() == 2:
+        forwards = np.ones(problem.scores[0].shape)
+        log_partitions, (found, _) = _sweep(problem, True, with_tables=False, forwards=forwards)
+        if not math.isnan(sum(log_partitions.tolist())):
+            with np.errstate(divide="ignore"):
+                return torch.from_numpy(found), torch.from_numpy(np.log(forwards, out=forwards))
+    return marginals(problem), prefixes(problem)
+
+
 def prefixes(problem: Problem) -> Tensor:
     logs = np.ones(problem.scores[0].shape)
     state = inside(problem, False, logs)[1]

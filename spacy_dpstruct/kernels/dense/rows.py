@@ -75,6 +75,20 @@ def _write_norm(
         _store(out + entry(targets, number) * width, [(x * factor).multiply_add(w, b) for x, w, b in columns])
 
 
+def rectify(rows: Tensor, slope: float) -> None:
+    """Apply a leaky ReLU in place."""
+    _call(_write_rectify, (rows.shape[1], slope), rows, rows.stride(0), rows.shape[0])
+
+
+def _write_rectify(
+    code: Code, setting: tuple[int, float], rows: Pointer, stride: Integer, count: Integer
+) -> None:
+    width, slope = setting
+    with code.loop(0, count) as number:
+        row = rows + number * stride
+        _store(row, [each.at_least(each * slope) for each in _vectors(row, width)])
+
+
 def pair_scores(first: Tensor, second: Tensor, by_bucket: Tensor, buckets: Any, lengths: Any) -> Tensor:
     """Return [B, T + 1, T + 1]: `first[i] @ second[j] / sqrt(width) + by_bucket[i, buckets[T + j - i]]`.
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy
 from numpy.typing import NDArray
-from spacy.attrs import ORTH
+from spacy.attrs import HEAD, ORTH
 from spacy.lang.lex_attrs import word_shape
 from spacy.tokens import Doc
 
@@ -82,13 +82,18 @@ class Columns:
         if name in SPELLINGS:
             types, tokens = self._types
             return numpy.array(list(map(SPELLINGS[name], types)), dtype=object)[tokens]
+        if name == "arc":  # [tokens, 2]: the number of each token, and of its head
+            heads: Any = numpy.concatenate([doc.to_array(HEAD) for doc in self.docs]).view(numpy.int64)
+            return numpy.arange(len(heads))[:, None] + heads[:, None] * [0, 1]
+        if name.endswith("?"):  # an annotation that the Docs may lack
+            types, tokens = word_types(self.docs, name[:-1].upper())
+            return numpy.array(types, dtype=object)[tokens]
         if name == "token":
             return numpy.fromiter((token for doc in self.docs for token in doc), dtype=object)
         if name == "ents" or name.startswith("spans:"):
             values = numpy.concatenate([_span_tags(doc, name) for doc in self.docs])
         else:
-            types, tokens = word_types(self.docs, name.upper())
-            values = numpy.array(types, dtype=object)[tokens]
+            values = self[f"{name}?"]
         if not any(values) and any(not token.is_space for doc in self.docs for token in doc):
             raise ValueError(
                 f"A model reads the feature {name!r}, which these Docs lack. Run the component that sets it "

@@ -19,12 +19,9 @@ def read_arcs(batch: SentenceBatch) -> tuple[Ints, Texts]:
 
     A root, a word without a parse and a word whose head is outside its row are their own heads.
     """
-    tokens, rows = batch.column("token").tolist(), batch.positions()[0] << 32
-    own = rows + [token.i for token in tokens]
-    wanted = rows + [token.head.i for token in tokens]
+    own, wanted = batch.column("arc").T + (batch.positions()[0] << 32)  # so that each row has its own numbers
     heads = own.searchsorted(wanted).clip(max=len(own) - 1)
-    relations = numpy.array([token.dep_ for token in tokens], dtype=object)
-    return numpy.where(own[heads] == wanted, heads, numpy.arange(len(own))), relations
+    return numpy.where(own[heads] == wanted, heads, numpy.arange(len(own))), batch.column("dep?")
 
 
 def path_features(heads: Ints, relations: Texts, predicates: Ints, lengths: Ints) -> tuple[Ints, list[Texts]]:

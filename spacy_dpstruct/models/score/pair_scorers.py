@@ -104,9 +104,9 @@ class Biaffine(PairLabels):
         return PairScores(potentials, self.labeller(for_labels, batch))
 
     def _predict(self, nodes: numpy.ndarray, batch: SentenceBatch) -> PairScores:
-        """Do the same without padding, and with few calls into torch."""
+        """Do the same without padding, and with few calls into torch. It changes `nodes`."""
         hidden, for_parts = self.roles[0] // 2, nodes[:, : self.roles[0]]
-        for_parts = numpy.maximum(for_parts, for_parts * _LEAK)
+        rows.rectify(torch.from_numpy(for_parts), _LEAK)
         views = for_parts[:, :hidden], for_parts[:, hidden:], nodes[:, 2 * hidden :]
         first, second, for_labels = map(torch.from_numpy, views)
         terms = self.bilinear(first), second, self.by_distance(first), buckets_by_distance(batch.size)
