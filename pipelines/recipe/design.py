@@ -33,7 +33,11 @@ ROLE_COMPONENTS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
         },
         {"target": "spans", "spans_key": "predicates"},
     ),
-    "roles": ("crf_tagger", {"@architectures": "spacy_dpstruct.PathRoleScorer.v1"}, {"target": "roles"}),
+    "roles": (
+        "crf_tagger",
+        {"@architectures": "spacy_dpstruct.PathRoleScorer.v1", "width": 128},
+        {"target": "roles"},
+    ),
 }
 
 

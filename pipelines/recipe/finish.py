@@ -12,6 +12,7 @@ import design
 import lemmas
 import spacy
 import srsly
+import torch
 from sentences import Word
 from spacy.language import Language
 from spacy.training import Example
@@ -20,6 +21,7 @@ from vectors import fold_vectors
 
 from spacy_dpstruct.evaluation.pipelines import calibrate, read_examples
 from spacy_dpstruct.models.compact import compact
+from spacy_dpstruct.models.features.feature_table import FeatureTable
 from spacy_dpstruct.models.shim import shim_of
 from spacy_dpstruct.recipes.configs import find_config
 from spacy_dpstruct.training.corpus import read_docs
@@ -30,17 +32,22 @@ SCORES = {
     "en_dpstruct_sm": ["sents_f", "tag_acc", "pos_acc", "morph_acc", "ents_f", "dep_las", "constituents_f"],
     "en_dpstruct_core_sm": ["sents_f", "tag_acc", "ents_f", "dep_las"],
 }
-# Mail addresses and links are words of the treebank, and so features of the encoder.
+# Mail addresses and links are words of the treebank, and so features of its models.
 _ADDRESS = re.compile(r"\S@\S|://|www\.")
+
+
+def forget_addresses(module: torch.nn.Module) -> None:
+    """Zero the vector of each feature that holds an address, so that compaction drops it."""
+    for table in (part for part in module.modules() if isinstance(part, FeatureTable)):
+        for feature, row in table.rows.items():
+            if _ADDRESS.search(feature[1:]):
+                table.vectors[row] = 0.0
 
 
 def shrunk(student: Language) -> Language:
     """Return the trained components without the vectors, the addresses and the strings of training."""
     fold_vectors(student)
-    table = shim_of(student.get_pipe("tok2vec").model.get_ref("embed")).module.table
-    for feature, row in table.rows.items():
-        if _ADDRESS.search(feature[1:]):
-            table.vectors[row] = 0.0  # compaction drops it
+    forget_addresses(shim_of(student.get_pipe("tok2vec").model.get_ref("embed")).module)
     nlp = load_model_from_config(student.config)
     for name, pipe in nlp.pipeline:
         copy_weights(student, name, pipe)

@@ -12,7 +12,7 @@ import design
 import numpy
 import spacy
 import torch
-from finish import copy_weights
+from finish import copy_weights, forget_addresses
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
@@ -25,9 +25,9 @@ from spacy_dpstruct.roles import PREDICATES_KEY, stored_frames
 from spacy_dpstruct.training.corpus import cut, read_docs
 from spacy_dpstruct.training.schedule import linear_decay
 
-BATCH_WORDS, RATE, DROPOUT = 300, 0.004, 0.15
+BATCH_WORDS, RATE, DROPOUT = 300, 0.004, 0.2
 MEGABYTES = 2.8
-RAREST = 10  # the fewest arguments with a label that is learnt
+RAREST = 40  # the fewest arguments with a label that is learnt
 # The parser has learnt these very sentences. With this share of each vector zeroed, it errs as on new text.
 NOISE = 0.25
 Spacing = dict[tuple[str, ...], list[bool]]
@@ -150,6 +150,8 @@ def main() -> None:
     small = spacy.blank("en")
     add_components(small)
     copy_components(student, small)
+    for _, pipe in small.pipeline:
+        forget_addresses(pipe.shim.module)
     compact(small, MEGABYTES)
     copy_components(small, student)
     print(f"Compacted: {dev_scores(student, dev, spacing)}")

@@ -11,7 +11,8 @@ import spacy
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_dpstruct.models.shim import shim_of
+from spacy_dpstruct.models.features.feature_table import FeatureTable
+from spacy_dpstruct.trees import search
 
 from ..pipeline.support import ROOT, assert_valid, spans_of
 
@@ -42,7 +43,9 @@ def files_of(name):
 
 
 def test_it_is_small_and_names_its_sources(name, ready):
-    assert sum(file.stat().st_size for file in files_of(name)) <= 20e6
+    sizes = {file: file.stat().st_size for file in files_of(name)}
+    of_roles = sum(size for file, size in sizes.items() if file.parent.name in ("predicates", "roles"))
+    assert sum(sizes.values()) - of_roles <= 20e6 and of_roles <= 3e6
     assert all(source["license"] for source in ready.meta["sources"])
     assert "model-labelled" in ready.meta["description"] and ready.meta["performance"]
     assert len(ready.get_pipe("ner").labels) == 18
@@ -54,9 +57,14 @@ def test_both_have_the_same_encoder():
 
 
 def test_no_file_has_an_address(name, ready):
-    # The encoder's words are compressed, so they are read from the loaded table.
-    table = shim_of(ready.get_pipe("tok2vec").model.get_ref("embed")).module.table
-    texts = [file.read_bytes() for file in files_of(name)] + ["\n".join(table.rows).encode()]
+    # The features' words are compressed, so they are read from the loaded tables.
+    models = [pipe.model for _, pipe in ready.components if getattr(pipe, "model", None)]
+    shims = [shim for model in models for node in model.walk() for shim in node.shims]
+    tables = [part for shim in shims for part in shim.module.modules() if isinstance(part, FeatureTable)]
+    assert tables and not [row for table in tables for row in table.rows if re.search(r".\w@\w|://", row)]
+    texts = [file.read_bytes() for file in files_of(name)] + [
+        "\n".join(each.rows).encode() for each in tables
+    ]
     # The tokenizer keeps the shape of an address, "aa@aa.aa".
     address = re.compile(rb"@(?<=[\w.]{3}@)[\w-]{2,}\.(?!aa\b)[a-z]{2,3}\b", re.IGNORECASE)
     assert not [found[0] for text in texts if (found := address.search(text))]
@@ -91,6 +99,28 @@ def test_the_ud_pipeline_has_the_treebanks_words_relations_and_trees():
     assert [token.text for token in doc[:4]] == ["The", "co-author", "did", "n't"]
     assert [token.dep_ for token in doc[5:8]] == ["det", "obj", "case"]
     assert doc[7:9]._.labels == ("PP",)
+
+
+def test_a_clause_has_its_verb_in_a_verb_phrase():
+    doc = loaded(UD)("Carve one in your chosen medium. You see. The chain I need, they eat.")
+    assert search(doc, "VP < (VB < Carve)") and not search(doc, "S < /^VB/")
+
+
+@pytest.mark.parametrize("how", [{"config": {"nlp.disabled": []}}, {"enable": ["predicates", "roles"]}])
+def test_its_roles_are_off_until_they_are_enabled_and_work_without_the_parser(how):
+    text = "Halden Bank sold two ferries in May."
+    with pytest.raises(ValueError, match="enable_pipe"):
+        _ = loaded(UD)(text)._.frames
+    nlp = spacy.load(UD, **how)
+    doc, expected = nlp(text), {"ARG0": "Halden Bank", "ARG1": "two ferries", "ARGM-TMP": "in May"}
+    with doc.retokenize() as retokenizer:
+        retokenizer.merge(doc[0:2])
+    for each in (doc, Doc(nlp.vocab).from_bytes(doc.to_bytes())):
+        ((predicate, arguments),) = each._.frames
+        assert predicate.text == "sold" and {own.label: own.text for own in arguments} == expected
+    assert [len(each._.frames) for each in nlp.pipe(["", " \n", "Hello!", "Owls\n\nhunt mice."])][:3] == [
+        0
+    ] * 3
 
 
 def test_the_core_pipeline_has_spacys_components_tokens_and_labels():

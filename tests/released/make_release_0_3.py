@@ -16,8 +16,9 @@ from spacy_dpstruct.training.corpus import as_input, unannotated
 
 from ..tokenizer.conftest import CONFIG, conllu
 from .make import PAIRS, SHARED, encoder, layer
-from .test_release_0_3 import FOLDER, TEXTS, with_forms
+from .test_release_0_3 import FOLDERS, TEXTS, with_forms
 
+FOLDER = FOLDERS / "release_0_3"
 SENTENCES = ["Ele cala-se perto do rio+.", "Do porto+, vamos à praia+.", "Ela senta-se no barco+."] * 3
 
 
@@ -48,7 +49,7 @@ def main():
         nlp.update(examples, sgd=optimizer)
     FOLDER.mkdir()
     nlp.to_disk(FOLDER / "pipeline")
-    docs = list(spacy.load(FOLDER / "pipeline").pipe(TEXTS))
+    docs = list(spacy.load(FOLDER / "pipeline").pipe(TEXTS[FOLDER.name]))
     (FOLDER / "output.json").write_text(json.dumps(list(map(with_forms, docs))) + "\n")
     DocBin(docs=docs, store_user_data=True).to_disk(FOLDER / "docs.spacy")
 

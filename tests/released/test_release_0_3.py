@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 import spacy
 from spacy.tokens import DocBin
 from spacy.vocab import Vocab
@@ -13,26 +14,34 @@ from spacy_dpstruct.formats import format_corpus
 from .outputs import output
 from .test_released import assert_same
 
-FOLDER = Path(__file__).with_name("release_0_3")
-TEXTS = ["Ela cala-se perto do porto. Do rio, vamos à praia.", "Ele senta-se\n\nno barco\tdo rio."]
+FOLDERS = Path(__file__).parent
+TEXTS = {
+    "release_0_3": [
+        "Ela cala-se perto do porto. Do rio, vamos à praia.",
+        "Ele senta-se\n\nno barco\tdo rio.",
+    ],
+    "release_0_3_roles": ["Grey owls left New York .", "Bees left Lisbon to visit owls . New York dance ."],
+}
 
 
 def with_forms(doc):
     return {**output(doc), "conllu": format_corpus([doc], "conllu")}
 
 
-def assert_as_saved(docs):
-    found, wanted = list(map(with_forms, docs)), json.loads((FOLDER / "output.json").read_text())
+def assert_as_saved(name, docs):
+    found, wanted = list(map(with_forms, docs)), json.loads((FOLDERS / name / "output.json").read_text())
     assert_same(found, wanted)
     assert [each["conllu"] for each in found] == [each["conllu"] for each in wanted]
 
 
-def test_the_pipeline_gives_the_same_output_and_saves_again(tmp_path):
-    spacy.load(FOLDER / "pipeline").to_disk(tmp_path)
-    for folder in (FOLDER / "pipeline", tmp_path):
-        assert_as_saved(spacy.load(folder).pipe(TEXTS))
+@pytest.mark.parametrize("name", TEXTS)
+def test_the_pipeline_gives_the_same_output_and_saves_again(name, tmp_path):
+    spacy.load(FOLDERS / name / "pipeline").to_disk(tmp_path)
+    for folder in (FOLDERS / name / "pipeline", tmp_path):
+        assert_as_saved(name, spacy.load(folder).pipe(TEXTS[name]))
 
 
-def test_its_docs_open_whole():
+@pytest.mark.parametrize("name", TEXTS)
+def test_its_docs_open_whole(name):
     spacy_dpstruct.register_extensions()
-    assert_as_saved(DocBin().from_disk(FOLDER / "docs.spacy").get_docs(Vocab()))
+    assert_as_saved(name, DocBin().from_disk(FOLDERS / name / "docs.spacy").get_docs(Vocab()))
