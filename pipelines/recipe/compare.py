@@ -1,10 +1,9 @@
-"""Score and time the ready pipelines beside spaCy's, in one process on one thread."""
+"""Score the ready pipelines beside spaCy's, and write their scores into their meta.json."""
 
 import argparse
 import json
 import statistics
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import spacy
@@ -17,9 +16,9 @@ from spacy.training import Example
 from spacy_dpstruct.evaluation.pipelines import evaluate, read_examples
 from spacy_dpstruct.evaluation.raw_text import score_raw_text
 from spacy_dpstruct.training.corpus import read_docs
+from spacy_dpstruct.trees import to_nltk
 
 PIPELINES = Path(__file__).parents[1]
-SENTENCE = "The committee said on Monday that it would review the new rules in London before the end of May."
 THREE_TYPES = {"PERSON": "PER", "ORG": "ORG", "GPE": "LOC", "LOC": "LOC", "FAC": "LOC"}
 FOUR_TYPES = THREE_TYPES | dict.fromkeys(
     ["NORP", "EVENT", "LANGUAGE", "LAW", "PRODUCT", "WORK_OF_ART"], "MISC"
@@ -71,6 +70,43 @@ def treebank_scores(nlp: Language, path: Path) -> Iterator[Row]:
         yield f"from raw text, {name}", scores[key]
 
 
+def productions(docs: Iterable[Doc]) -> list[tuple[str, ...]]:
+    """Return each phrase's category, followed by those of its children."""
+    trees = (to_nltk(each) for doc in docs for each in doc.sents if list(each._.children) or each._.labels)
+    phrases = (phrase for tree in trees for phrase in tree.subtrees(lambda node: node.height() > 2))
+    return [(phrase.label(), *(child.label() for child in phrase)) for phrase in phrases]
+
+
+def print_tree_oddities(nlp: Language, treebank: Path, split: str) -> None:
+    """Compare the decodings by what a search of the trees would meet."""
+    seen, parser = set(productions(read_docs(nlp, treebank / "train.spacy"))), nlp.get_pipe("cky_parser")
+    for decoding in ("best", "min_risk", parser.settings.decoding, "gold"):
+        if decoding != "gold":
+            parser.settings.decoding = decoding
+            parser.refresh_task()
+            examples = annotated(nlp, treebank / f"{split}.spacy", gold=True)
+        found = productions(example.y if decoding == "gold" else example.x for example in examples)
+        verbs = sum(rule[0] == "S" and any(tag[:2] in ("VB", "MD") for tag in rule[1:]) for rule in found)
+        unseen = statistics.mean(rule not in seen for rule in found)
+        f1 = 1.0 if decoding == "gold" else parser.score(examples)["constituents_f"]
+        print(f"Trees, {decoding}: F1 {100 * f1:.2f}, {verbs} S over a verb, {unseen:.2%} unseen productions")
+
+
+def role_scores(folder: Path, path: Path) -> Iterator[Row]:
+    """Score on gold words and sentences."""
+    for case, disabled, given in (
+        ("predicted predicates", [], []),
+        ("gold predicates", ["predicates"], ["spans:predicates"]),
+        ("predicted predicates and no parser", ["parser"], []),
+    ):
+        nlp = spacy.load(folder, config={"nlp.disabled": disabled}, exclude=["ner", "cky_parser"])
+        scores = evaluate(nlp, read_examples(nlp, path, gold_words=True, gold_sentences=True, given=given))
+        yield f"PropBank, F1 of the arguments of {case}", scores["roles_f"]
+        if not disabled:
+            yield "PropBank, F1 of the predicates", scores["spans_predicates_f"]
+            yield "PropBank, calibration error of roles", scores["calibration"]["roles"]["error"]
+
+
 def wrong_lemmas(nlp: Language, path: Path) -> int:
     """Count among the inflected nouns, verbs and adjectives whose part of speech is right, ignoring case."""
     pairs = (pair for each in annotated(nlp, path, gold=True) for pair in zip(each.x, each.y, strict=True))
@@ -99,6 +135,8 @@ def accuracy(name: str, nlp: Language, work: Path, split: str, conll: str) -> It
     if name == "en_dpstruct_sm":
         for treebank, path in treebanks.items():
             yield from ((f"{treebank}, {row}", value) for row, value in treebank_scores(nlp, path))
+        yield from role_scores(nlp.path, work / "propbank" / f"{split}.spacy")
+        print_tree_oddities(spacy.load(nlp.path), work / "ewt", split)
     else:
         yield from (
             (f"Agreement with en_core_web_trf, {row}", value) for row, value in agreement(nlp, taught)
@@ -114,35 +152,19 @@ def accuracy(name: str, nlp: Language, work: Path, split: str, conll: str) -> It
             yield "CoNLL-2003, entity F1", mapped_entities(nlp, Path(conll), FOUR_TYPES)
 
 
-def speeds(pipelines: dict[str, Language], docs: list[Doc], rounds: int = 5) -> None:
-    """The pipelines take turns, and each figure is a median."""
-    texts, words = [doc.text for doc in docs], sum(map(len, docs))
-    bulk, single = ({name: [] for name in pipelines} for _ in range(2))
-    for _ in range(rounds):
-        for name, nlp in pipelines.items():
-            started = time.perf_counter()
-            list(nlp.pipe(texts))
-            bulk[name].append(words / (time.perf_counter() - started))
-            for _ in range(40):
-                started = time.perf_counter()
-                nlp(SENTENCE)
-                single[name].append(1000 * (time.perf_counter() - started))
-    for name in pipelines:
-        rate, delay = statistics.median(bulk[name]), statistics.median(single[name])
-        print(f"| {name} | {rate:,.0f} words a second | {delay:.2f} ms |")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="the folder with ewt, gum, uner and taught")
+    parser.add_argument("work", type=Path, help="the folder with ewt, gum, propbank, uner and taught")
     parser.add_argument("--split", choices=["dev", "test"], default="test")
     parser.add_argument("--conll", default="", help="CoNLL-2003's converted test set, if you have it")
-    parser.add_argument("--only", choices=["accuracy", "speed"])
     args = parser.parse_args()
     torch.set_num_threads(1)
     folders = {name: PIPELINES / name / name for name in ("en_dpstruct_core_sm", "en_dpstruct_sm")}
-    for name in [*folders, "en_core_web_sm", "en_core_web_lg"] if args.only != "speed" else ():
-        rows = dict(accuracy(name, spacy.load(folders.get(name, name)), args.work, args.split, args.conll))
+    table = {}
+    for name in [*folders, "en_core_web_sm", "en_core_web_lg"]:
+        table[name] = rows = dict(
+            accuracy(name, spacy.load(folders.get(name, name)), args.work, args.split, args.conll)
+        )
         print(
             *(f"| {name} | {row} | {100 * value:.2f} |" for row, value in rows.items()), sep="\n", flush=True
         )
@@ -150,12 +172,7 @@ def main() -> None:
             meta = json.loads((path := folders[name] / "meta.json").read_text(encoding="utf-8"))
             meta["performance"] = {row: round(value, 4) for row, value in rows.items()}
             path.write_text(json.dumps(meta, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-    if args.only != "accuracy":
-        pipelines = {name: spacy.load(folders.get(name, name)) for name in ("en_core_web_sm", *folders)}
-        pipelines["en_dpstruct_sm without trees"] = spacy.load(
-            folders["en_dpstruct_sm"], exclude=["cky_parser"]
-        )
-        speeds(pipelines, list(read_docs(spacy.blank("en"), args.work / "taught" / args.split)))
+    (args.work / "scores.json").write_text(json.dumps(table, indent=2), encoding="utf-8")
 
 
 if __name__ == "__main__":
