@@ -10,6 +10,7 @@ nav:
       - ready-pipeline.md
       - leaving-en-core-web-sm.md
       - benepar.md
+      - who-did-what.md
       - entities.md
       - ud-parser.md
       - distillation.md

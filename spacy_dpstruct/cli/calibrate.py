@@ -45,7 +45,7 @@ def calibrate(
     and 8 at which its confidences best foretell, by log loss, which of its predictions are right. A component
     keeps its temperature if it makes no errors, or if DATA has no gold for it.
 
-    No prediction changes, unless `decoding` is `min_risk` or a `threshold` is set.
+    No prediction changes, unless `decoding` is other than `best` or a `threshold` is set.
     """
     from ..evaluation import pipelines as evaluation
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass
 class Settings:
-    """The settings of docs/components.md, with their defaults.
+    """The settings that the factories take, with their defaults.
 
     They come from the config alone, so `spacy.load` can change them.
     """
