@@ -20,7 +20,7 @@ from ..tasks.chain import ChainTask
 from ..tasks.chunks import ChunkedDocs
 from ..tasks.labels import Labels
 from ..tasks.settings import Settings
-from . import decoding, learning
+from . import by_word, decoding, learning
 from .decoding import Prediction
 from .gold import Gold, read_gold
 from .pipe import StructuredPipe
@@ -72,9 +72,12 @@ class DependencyParser(StructuredPipe):
         task, temperature = self._sentences, self.cfg.get("sentence_temperature", self.temperature)
         whole = decoding.read_presets(task, words, self.name)
         vectors = self.encoding.predict(words, self.name)
-        batches = decoding.scored_batches(task, layer, whole, vectors, temperature)
-        tags, _ = decoding.decode(task, whole, batches, self.name, teaches=False)
-        tags = in_order(decoding.with_presets(task.target, whole.presets, tags))
+        if by_word.applies(task, layer, whole):
+            tags = by_word.decode(task, layer, whole, vectors, temperature, self.name)
+        else:
+            batches = decoding.scored_batches(task, layer, whole, vectors, temperature)
+            tags, _ = decoding.decode(task, whole, batches, self.name, teaches=False)
+            tags = in_order(decoding.with_presets(task.target, whole.presets, tags))
         chunked = decoding.read_presets(self.task, words, self.name, tags["label"] == SentenceStarts.START)
         return chunked._replace(sentence_tags=tags, vectors=vectors)
 

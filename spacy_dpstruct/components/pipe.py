@@ -32,7 +32,7 @@ from ..tasks.labels import Labels
 from ..tasks.settings import Settings
 from ..tasks.task import AnyTask, ScoredBatch
 from ..tasks.thresholds import Thresholding
-from . import alternatives, decoding, learning, saving
+from . import alternatives, by_word, decoding, learning, saving
 from .config_checks import check_training_config, fit_score_weights
 from .decoding import Prediction
 from .encoding import CARRIED, Encoding
@@ -328,6 +328,10 @@ class StructuredPipe(TrainablePipe):
         if not (docs := list(docs)) or self.cfg.get("idle"):
             return None
         chunked, teaches = self.read_presets(docs), self.saves_marginals and bool(self.task.marginals_kind)
+        if not teaches and by_word.applies(self.task, self.part_scorer, chunked):
+            vectors = self.encoding.predict(chunked.words, self.name)
+            parts = by_word.decode(self.task, self.part_scorer, chunked, vectors, self.temperature, self.name)
+            return Prediction(chunked, parts)
         batches = self.scored_batches(chunked)
         parts, marginals = decoding.decode(self.task, chunked, batches, self.name, teaches=teaches)
         return Prediction(chunked, self.assemble(chunked, parts), marginals)

@@ -21,7 +21,7 @@ Match = tuple[int, int, int, int]  # the rule's number, its key, and the start a
 
 _TEXTS = ("ORTH", "LOWER", "NORM", "TAG", "POS", "DEP", "LEMMA")
 _FLAGS = ("IS_SPACE", "IS_PUNCT", "IS_ALPHA", "IS_DIGIT")
-_REMEMBERED = 2**15  # kinds of token, before the ruler starts again
+_REMEMBERED = 2**15  # kinds of token and words, before the ruler starts again
 
 
 @Language.factory(
@@ -96,11 +96,13 @@ class _Index:
                     self.others.add(key, [pattern])
                     self.cues.add(_cues_of(pattern))
         self.cued = {"LOWER", *(name for own in self.cues for name, _ in own.values)}
+        self.expressions = {each for own in self.cues for each in own.expressions}
+        self.unmatched: set[int] = set()  # lower-case words that match no expression
         self.names = list({"TAG", *self.listed, *self.cued})
 
     def match(self, doc: Doc) -> list[Match]:
-        if len(self.kinds) > _REMEMBERED:
-            self.kinds = {}
+        if len(self.kinds) + len(self.unmatched) > _REMEMBERED:
+            self.kinds, self.unmatched = {}, set()
         values = dict(zip(self.names, doc.to_array([*self.names]).T.tolist(), strict=True))
         kinds, matches = self.kinds, self._run(self.others, doc) if self._has_cue(doc, values) else []
         columns = [
@@ -118,8 +120,13 @@ class _Index:
         expressions = [
             own.expressions for own in self.cues if all(key in present[name] for name, key in own.values)
         ]
-        words = list(map(doc.vocab.strings.__getitem__, present["LOWER"])) if expressions else []
-        return any(all(any(map(each.search, words)) for each in own) for own in expressions)
+        unknown = present["LOWER"] - self.unmatched if expressions else set()
+        texts = {key: doc.vocab.strings[key] for key in unknown}
+        words = {
+            key: text for key, text in texts.items() if any(each.search(text) for each in self.expressions)
+        }
+        self.unmatched.update(unknown.difference(words))
+        return any(all(any(map(each.search, words.values())) for each in own) for own in expressions)
 
     def _run(self, matcher: Matcher, tokens: Any) -> list[Match]:
         found: Any = matcher(tokens, allow_missing=True)

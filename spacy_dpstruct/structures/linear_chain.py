@@ -109,8 +109,10 @@ class LinearChain(Structure):
         """Return the marginals, the kernels' `prefixes` and the transitions. None has a gradient."""
         kernels, problem = self._kernels(), self._problem()
         if in_one_sweep := getattr(kernels, "marginals_and_prefixes", None):
-            return *in_one_sweep(problem), problem.scores[1]
-        return self.marginals(differentiable=False), kernels.prefixes(problem), problem.scores[1]
+            marginals, prefixes = in_one_sweep(problem)
+        else:
+            marginals, prefixes = self.marginals(differentiable=False), kernels.prefixes(problem)
+        return marginals, prefixes, problem.scores[1]
 
     def _continuations(self) -> tuple[Tensor, Tensor]:
         """The log-score of all that follows from each tag on, `[B, T, C]`; and the transitions.

@@ -107,11 +107,13 @@ class FeatureEmbed(nn.Module):
         names, read = (
             (layout.GAPS, layout.gaps_before) if self.reads_gaps else (layout.BREAKS, layout.breaks_before)
         )
-        before = self.table.look_up(names, grow=self.training)[read(docs)]
         if not self.training and self.static is None and self.table.squares.is_cpu:
             keys: Any = numpy.concatenate([form_keys(doc) for doc in docs])
             spelt = self._remembered(keys.tolist(), docs[0].vocab.strings)
-            return torch.from_numpy(spelt + self.table.take(before))
+            if (gaps := self.derived.get("gaps")) is None:
+                gaps = self.derived["gaps"] = self.table.take(self.table.look_up(names, grow=False))
+            return torch.from_numpy(spelt + gaps.take(read(docs), 0))
+        before = self.table.look_up(names, grow=self.training)[read(docs)]
         types, tokens = word_types(docs)
         spelling = self._rows(_cached_spelling(word[: features.LONGEST]) for word in types)[tokens]
         if self.training and self.dropout.p:
