@@ -149,6 +149,13 @@ def without_reference_counts() -> dict[str, bool]:
     return {"_nrt": False}
 
 
+def drop_processor_feature(context: Any, function: Any, feature: str) -> None:
+    """Have LLVM compile one function without some instructions. Numba does that only for a whole process."""
+    if f"+{feature}" in (features := context.codegen().magic_tuple()[2]):
+        # llvmlite's own `add` takes only the attributes that have no value.
+        set.add(function.attributes, f'"target-features"="{features},-{feature}"')
+
+
 def cache_on_disk(dispatcher: Any, sources: str, on_miss: Callable[[], None]) -> None:
     """Keep what a Numba function compiles, under `sources`, a digest of all the code that goes into it.
 

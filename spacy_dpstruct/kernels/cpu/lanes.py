@@ -13,6 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from ..._compat import drop_processor_feature
 from .jit import intrinsic
 
 LANES = 8
@@ -241,9 +242,7 @@ def without_avx512(typer: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, *_: Any) -> None:
-        if "+avx512f" in (features := context.codegen().magic_tuple()[2]):
-            # llvmlite's own `add` takes only the attributes that have no value.
-            set.add(builder.function.attributes, f'"target-features"="{features},-avx512f"')
+        drop_processor_feature(context, builder.function, "avx512f")
 
     return types.none(), generate
 
