@@ -14,18 +14,17 @@ from ..tasks.labels import Labels
 from ..tasks.nested import NestedSpanTask
 from ..tasks.parents import Parents, regular_parents
 from ..tasks.rules import RuleTask
-from ..tasks.well_formed import WellFormedTask
 from .pipe import GetExamples, StructuredPipe
 
 
 class CKYParser(StructuredPipe):
     """A CRF over constituency trees: brackets first, and then their labels."""
 
+    task: BracketTask
+
     def make_task(self, labels: Labels) -> BracketTask:
-        if self.settings.decoding != "well_formed":
-            return BracketTask(self.target, labels, self.settings)
         parents = Parents(self.cfg["parents"]) if "parents" in self.cfg else None
-        return WellFormedTask(self.target, labels, self.settings, parents)
+        return BracketTask(self.target, labels, self.settings, parents)
 
     def prepare_part_scorer(self, get_examples: GetExamples) -> None:
         super().prepare_part_scorer(get_examples)
@@ -33,7 +32,8 @@ class CKYParser(StructuredPipe):
 
     def learn_parents(self, treebank: Iterable[Doc]) -> None:
         """Note which parents each category and tag has in these trees, if decoding is `well_formed`."""
-        if isinstance(task := self.task, WellFormedTask):
+        if self.settings.decoding == "well_formed":
+            task = self.task
             pairs = Counter(pair for docs in minibatch(treebank, 1000) for pair in task.pairs_in(Words(docs)))
             self.cfg["parents"] = regular_parents(pairs)
             self.refresh_task()

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy
 import torch
+from spacy.attrs import TAG
 from torch import Tensor
 
 from ..annotations.constraints import Constraints, Note
@@ -25,8 +26,13 @@ from .chunks import ChunkedDocs, Chunks
 from .distillation import MIN_MARGINAL, Distillation, sum_by_row
 from .labels import Labels
 from .losses import mbr_decode
+from .parents import Parents, Phrase, parent_child_pairs
 from .parsing import (
+    BRACKET,
+    FIRST_CHAIN,
+    NULL,
     Cells,
+    bracket_cells,
     chart_cells,
     labelled_marginals,
     labelled_scores,
@@ -36,11 +42,10 @@ from .parsing import (
 )
 from .settings import Settings
 from .task import S, ScoredBatch, Task
+from .well_formed import decode_well_formed
 
 LINK = "::"
 _JOINER = "X"  # the Penn Treebank's label for a bracket of no known category
-NULL, BRACKET = 0, 1
-FIRST_CHAIN = 2  # in a result, a bracket whose chain is settled has this plus the chain's number
 Cell = tuple[int, int, int]
 
 
@@ -49,15 +54,15 @@ class ConstituencyTask(Task[S]):
 
     def __init__(self, target: Target, labels: Labels, settings: Settings) -> None:
         super().__init__(target, labels, settings)
-        self.chains = chains = [label.split(LINK) for label in labels.names]
+        self._chains = chains = [label.split(LINK) for label in labels.names]
         self._categories = Labels(labels.vocab, sorted({_JOINER, *itertools.chain.from_iterable(chains)}))
         keys = [tuple(labels.vocab.strings[name] for name in chain) for chain in chains]
         self._chain_numbers = {chain: number for number, chain in enumerate(keys)}
         # The categories of all chains, end to end, and whether each chain holds each category.
         self._links = self._categories.numbers(numpy.array([*itertools.chain(*keys)], dtype="uint64"))
         self._chain_offsets = offsets_of([len(chain) for chain in chains])
-        self.holds = numpy.zeros((len(chains), len(self._categories) + 1), dtype=bool)  # the last: any other
-        self.holds[numpy.arange(len(chains)).repeat(numpy.diff(self._chain_offsets)), self._links] = True
+        self._holds = numpy.zeros((len(chains), len(self._categories) + 1), dtype=bool)  # the last: any other
+        self._holds[numpy.arange(len(chains)).repeat(numpy.diff(self._chain_offsets)), self._links] = True
 
     @abc.abstractmethod
     def brackets(self, scored: ScoredBatch[S], result: Tensor) -> tuple[Cells, Ints, Any, Any]:
@@ -113,13 +118,13 @@ class ConstituencyTask(Task[S]):
         for cell, chain in unary_chains(constraints.parts):
             if is_open[cell]:
                 categories = self._categories.numbers(numpy.array(chain, dtype="uint64"))
-                allowed[cell] = self.holds[:, categories].all(1)
+                allowed[cell] = self._holds[:, categories].all(1)
             else:
                 allowed[cell] = numbers == self._chain_numbers.get(chain, -1)
         wrong = constraints.wrong
         categories = self._categories.numbers(wrong["label"])
         for cell, category in zip(wrong[["row", "first", "second"]].tolist(), categories, strict=True):
-            allowed[cell] = allowed.get(cell, True) & ~self.holds[:, category]
+            allowed[cell] = allowed.get(cell, True) & ~self._holds[:, category]
         return allowed
 
     def parts(self, scored: ScoredBatch[S], result: Tensor) -> Parts:
@@ -132,7 +137,7 @@ class ConstituencyTask(Task[S]):
         parts["unlabelled_confidence"] = parts["confidence"] = numpy.nan
         if self.settings.confidence:
             parts["unlabelled_confidence"] = of_bracket[bracket]
-            in_chain = (chain_probs[bracket] * self.holds.T[categories]).sum(1)
+            in_chain = (chain_probs[bracket] * self._holds.T[categories]).sum(1)
             parts["confidence"] = of_bracket[bracket] * in_chain.clip(max=1.0)
         return parts
 
@@ -162,7 +167,24 @@ class BracketTask(ConstituencyTask[PairScores], Distillation[PairScores]):
     """Brackets that do not cross, from scores [B, T + 1, T + 1] by start and end; then a chain for each."""
 
     marginals_kind = "brackets"
-    decodings: ClassVar[tuple[str, ...]] = ("best", "min_risk", "well_formed")  # the last by `WellFormedTask`
+    decodings: ClassVar[tuple[str, ...]] = ("best", "min_risk", "well_formed")
+
+    def __init__(self, target: Target, labels: Labels, settings: Settings, parents: Parents | None) -> None:
+        """parents: those of each category and tag in the training data, if that was read for them."""
+        super().__init__(target, labels, settings)
+        self._parents = parents
+
+    def pairs_in(self, words: Words) -> Iterator[tuple[str, str]]:
+        """Yield the parent of each phrase and tag of the complete gold trees."""
+        gold, names = self.target.read(words), self.labels.vocab.strings
+        phrases = [
+            Phrase(start, end, [names[key] for key in chain])
+            for (_, start, end), chain in unary_chains(gold.parts)
+            if chain and gold.complete[start:end].all()
+        ]
+        tags = words.of_words(TAG) * gold.complete
+        yield from parent_child_pairs(phrases, [names[key] for key in tags.tolist()])
+        yield from (pair for phrase in phrases for pair in itertools.pairwise(phrase.chain))
 
     @property
     def outputs(self) -> int:
@@ -179,7 +201,11 @@ class BracketTask(ConstituencyTask[PairScores], Distillation[PairScores]):
         return self.structure(scores, batch).restrict(batch.tensor(numpy.stack([null, bracket], -1)))
 
     def decode_min_risk(self, scored: ScoredBatch[PairScores]) -> Tensor:
-        return mbr_decode(scored.structure, scored.marginals, slice(BRACKET, None))
+        if self.settings.decoding != "well_formed":
+            return mbr_decode(scored.structure, scored.marginals, slice(BRACKET, None))
+        if self._parents is None:
+            raise ValueError("well_formed decoding needs a parser that was trained with that setting.")
+        return decode_well_formed(scored, self._parents, self._chains, self._holds)
 
     def brackets(self, scored: ScoredBatch[PairScores], result: Tensor) -> tuple[Cells, Ints, Any, Any]:
         cells, spans = bracket_cells(result), result.cpu().numpy()
@@ -207,12 +233,6 @@ class BracketTask(ConstituencyTask[PairScores], Distillation[PairScores]):
 def bracket_trees(brackets: Tensor, batch: SentenceBatch) -> ConstituencyTree:
     spans = torch.stack([torch.zeros_like(brackets), brackets], -1)
     return ConstituencyTree(spans, batch.lengths_tensor, null_label=NULL)
-
-
-def bracket_cells(result: Tensor) -> Cells:
-    spans = result.cpu().numpy()
-    rows, ranks = numpy.nonzero(spans[..., 2] >= BRACKET)
-    return rows, spans[rows, ranks, 0], spans[rows, ranks, 1]
 
 
 def unary_chains(parts: Parts) -> Iterator[tuple[Cell, tuple[int, ...]]]:

@@ -13,12 +13,21 @@ from .chunks import ChunkedDocs
 from .distillation import MIN_MARGINAL
 
 Cells = tuple[Ints, Ints, Ints]  # the row, and the two indices of each pair
+NULL, BRACKET = 0, 1  # the labels of a span in the chart of a constituency tree
+FIRST_CHAIN = 2  # in a result, a bracket whose chain is settled has this plus the chain's number
 
 
 def chart_cells(length: int) -> int:
     """Return the memory that a sentence takes with a score for each pair of positions, counted in scores."""
     # The vectors for each word outweigh the chart of a short sentence.
     return (length + 1) * max(length + 1, 64)
+
+
+def bracket_cells(result: Tensor) -> Cells:
+    """Return the brackets of a batch of constituency trees."""
+    spans = result.cpu().numpy()
+    rows, ranks = numpy.nonzero(spans[..., 2] >= BRACKET)
+    return rows, spans[rows, ranks, 0], spans[rows, ranks, 1]
 
 
 def warn_of_cuts(chunked: ChunkedDocs, sentences: list[tuple[int, int]], component: str, limit: int) -> None:
