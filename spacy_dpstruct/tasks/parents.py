@@ -1,7 +1,9 @@
 """The parents that a treebank gives each category and tag, and the best tree that keeps to them."""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 # A parent that a category has less often than this, as a share of all its parents, is the treebank's error.
@@ -17,6 +19,9 @@ class Phrase(NamedTuple):
     end: int
     chain: Sequence[str]
     gain: float = 0.0
+
+
+_Subtree = tuple[float, list[Phrase]]  # some phrases in preorder, and their gain less their cost
 
 
 def parent_child_pairs(phrases: Iterable[Phrase], tags: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -58,20 +63,43 @@ class Parents:
 
     def best_tree(self, candidates: Iterable[Phrase], tags: Sequence[str]) -> list[Phrase]:
         """Return in preorder the tree of candidates with the most gain less its irregular children's cost."""
-        top = Phrase(0, len(tags), [TOP])
-        ending: list[list[tuple[float, list[Phrase]]]] = [[] for _ in range(len(tags) + 1)]
-        for phrase in [*sorted(candidates, key=lambda phrase: phrase.end - phrase.start), top]:
-            # best[i] is the best run of children from the phrase's start up to word i.
-            parent, best = phrase.chain[-1], {phrase.start: (phrase.gain, [phrase])}
-            for end in range(phrase.start + 1, phrase.end + 1):
-                value, tree = best[end - 1]
-                value, last = value - self.cost(parent, tags[end - 1]), []
-                for own, subtree in ending[end]:
-                    child = subtree[0]
-                    if child.start >= phrase.start and (child[:2] != phrase[:2] or phrase is top):
-                        total = best[child.start][0] + own - self.cost(parent, child.chain[0])
-                        if total > value:
-                            value, tree, last = total, best[child.start][1], subtree
-                best[end] = value, tree + last if last else tree
-            ending[phrase.end].append(best[phrase.end])
-        return ending[-1][-1][1][1:]
+        by_start: list[dict[int, list[Phrase]]] = [defaultdict(list) for _ in tags]
+        for phrase in candidates:
+            by_start[phrase.start][phrase.end].append(phrase)
+        # subtrees[end][start] has the best subtree of each candidate over those words.
+        subtrees: list[dict[int, list[_Subtree]]] = [{} for _ in range(len(tags) + 1)]
+
+        @functools.cache
+        def as_child(parent: str, start: int, end: int) -> _Subtree:
+            own = [
+                (value - self.cost(parent, tree[0].chain[0]), tree) for value, tree in subtrees[end][start]
+            ]
+            return max(own, key=itemgetter(0))
+
+        def extended(runs: list[_Subtree], parent: str, start: int, end: int) -> _Subtree:
+            """Return the best run of children over these words, given the best up to each earlier word."""
+            value, run = runs[-1]
+            value, last = value - self.cost(parent, tags[end - 1]), []
+            for first in subtrees[end]:  # none of which starts before `start` yet
+                own, tree = as_child(parent, first, end)
+                if (total := runs[first - start][0] + own) > value:
+                    value, run, last = total, runs[first - start][1], tree
+            return value, run + last if last else run
+
+        def best_run(runs: list[_Subtree], parent: str, start: int, end: int) -> _Subtree:
+            """Keep the runs up to the word before `end`, which every wider phrase from `start` shares."""
+            for earlier in range(start + len(runs), end):
+                runs.append(extended(runs, parent, start, earlier))
+            return extended(runs, parent, start, end)
+
+        for start in reversed(range(len(tags))):
+            runs: dict[str, list[_Subtree]] = defaultdict(lambda: [(0.0, [])])
+            for end, phrases in sorted(by_start[start].items()):
+                below = {
+                    own: best_run(runs[own], own, start, end) for own in {each.chain[-1] for each in phrases}
+                }
+                subtrees[end][start] = [
+                    (each.gain + below[each.chain[-1]][0], [each, *below[each.chain[-1]][1]])
+                    for each in phrases
+                ]
+        return best_run([(0.0, [])], TOP, 0, len(tags))[1]

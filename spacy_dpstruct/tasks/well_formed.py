@@ -18,7 +18,10 @@ from .task import ScoredBatch
 
 # Keeping the brackets that are likelier than this gives about as many as a treebank has. A half gives fewer.
 _WORTH_KEEPING = 0.4
-_UNLIKELY = 0.003  # a bracket or a chain with less probability mends no tree
+_FLOORS = (
+    0.05,
+    0.003,
+)  # the least probability of a bracket that mends a tree, at the first try and the second
 
 
 def decode_well_formed(
@@ -38,8 +41,10 @@ def decode_well_formed(
     tags = split_rows(scored.batch.column("tag?").tolist(), scored.batch.lengths)
     for row, (tree, own) in enumerate(zip(trees, tags, strict=True)):
         # Most trees are regular as they are, and then no other has less risk.
-        if result[row, 0, 0] >= 0 and not parents.allow(tree, own):
-            tree = parents.best_tree(_candidates(scored, row, chains, holds), own)
+        for floor in _FLOORS:
+            if result[row, 0, 0] < 0 or parents.allow(tree, own):
+                break
+            tree = parents.best_tree(_candidates(scored, row, floor, chains, holds), own)
             spans = [(*each[:2], FIRST_CHAIN + chains.index(list(each.chain))) for each in tree]
             result[row] = -1
             result[row, : len(spans) or 1] = spans or (0, len(own), NULL)
@@ -47,14 +52,14 @@ def decode_well_formed(
 
 
 def _candidates(
-    scored: ScoredBatch[PairScores], row: int, chains: list[list[str]], holds: Bools
+    scored: ScoredBatch[PairScores], row: int, floor: float, chains: list[list[str]], holds: Bools
 ) -> Iterator[Phrase]:
-    """Yield a row's brackets with each chain that is not too unlikely, and the risk that each saves."""
+    """Yield a row's brackets with each chain that reaches the floor, and the risk that each saves."""
     marginals = scored.marginals[row, :, :, BRACKET].cpu().numpy()
-    starts, ends = (marginals >= _UNLIKELY).nonzero()
+    starts, ends = (marginals >= floor).nonzero()
     of_chains = scored.scores.labels(numpy.full(len(starts), row), starts, ends).softmax(1).cpu().numpy()
     of_chains *= marginals[starts, ends, None]
-    spans, labels = (of_chains >= of_chains.max(1, keepdims=True).clip(max=_UNLIKELY)).nonzero()
+    spans, labels = (of_chains >= of_chains.max(1, keepdims=True).clip(max=floor)).nonzero()
     gains = (((of_chains @ holds)[spans] - _WORTH_KEEPING) * holds[labels]).sum(1)
     return map(
         Phrase, starts[spans].tolist(), ends[spans].tolist(), [chains[i] for i in labels], gains.tolist()
