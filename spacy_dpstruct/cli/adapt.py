@@ -132,8 +132,9 @@ def _adapt(nlp: Language, pipe: "CRFTagger", corpus: Path, dev: Path | None, lab
     print_table(("label", "held out", "F1 before", "F1 after"), rows)
     typer.echo(f"\n{_kept(old, _entities(pipe, examples), types)}")
     typer.echo(
-        f"The temperature is {pipe.temperature:g}"
-        + (", as fitted." if is_fitted else ": fitting one needs both right and wrong predictions.")
+        f"The confidences are calibrated, with the temperature {pipe.temperature:g}."
+        if is_fitted
+        else "The confidences are not calibrated anew: that needs both right and wrong held-out predictions."
     )
 
 

@@ -12,7 +12,7 @@ from typer import Option
 from ..docbins import docbin_files
 from ..files import check_output, replacing
 from .messages import plain_messages
-from .options import Data, Given, GoldSentences, GoldWords, GpuId, Model
+from .options import Data, Given, GoldSentences, GoldWords, GpuId, Labels, Model
 from .pipelines import pipeline_files, save_pipeline
 from .tables import print_table
 
@@ -34,6 +34,7 @@ def calibrate(
     gold_sentences: GoldSentences = False,
     gpu_id: GpuId = -1,
     given: Given = None,
+    labels: Labels = None,
 ) -> None:
     """Fit the temperatures that make confidences reliable.
 
@@ -48,6 +49,7 @@ def calibrate(
     No prediction changes, unless `decoding` is other than `best` or a `threshold` is set.
     """
     from ..evaluation import pipelines as evaluation
+    from ..formats.options import split_list
 
     with plain_messages():
         if output is None and not Path(model).is_dir():
@@ -62,6 +64,8 @@ def calibrate(
         examples = evaluation.read_examples(
             nlp, data, gold_words=gold_words, gold_sentences=gold_sentences, given=given or ()
         )
+        if labels is not None:
+            evaluation.keep_entity_types(nlp, examples, split_list(labels))
         fitted = evaluation.calibrate(nlp, examples)
         if not fitted:
             raise ValueError(

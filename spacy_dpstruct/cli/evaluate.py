@@ -11,7 +11,7 @@ from typer import Option
 from ..docbins import docbin_files
 from ..files import check_output, replacing
 from .messages import plain_messages
-from .options import Data, Given, GoldSentences, GoldWords, GpuId, Model
+from .options import Data, Given, GoldSentences, GoldWords, GpuId, Labels, Model
 from .pipelines import pipeline_files
 from .tables import print_table
 
@@ -33,6 +33,7 @@ def evaluate(
     ] = None,
     gpu_id: GpuId = -1,
     given: Given = None,
+    labels: Labels = None,
     disable: Annotated[
         list[str] | None, Option(metavar="NAME", help="Leave out a component. Repeat it for several.")
     ] = None,
@@ -63,6 +64,7 @@ def evaluate(
     """
     from ..evaluation import pipelines as evaluation
     from ..evaluation.raw_text import score_raw_text
+    from ..formats.options import split_list
     from ..training.corpus import read_docs
 
     with plain_messages():
@@ -77,6 +79,8 @@ def evaluate(
         examples = evaluation.read_examples(
             nlp, data, gold_words=gold_words, gold_sentences=gold_sentences, given=given or ()
         )
+        if labels is not None:
+            evaluation.keep_entity_types(nlp, examples, split_list(labels))
         scores = evaluation.evaluate(nlp, examples, thresholds=thresholds)
         if not (gold_words or gold_sentences or given):
             scores |= score_raw_text(nlp, read_docs(nlp, data))

@@ -49,6 +49,15 @@ Given = Annotated[
         "`ents` or `spans:KEY`. Repeat it for several.",
     ),
 ]
+Labels = Annotated[
+    str | None,
+    Option(
+        "--labels",
+        metavar="A,B",
+        help="The only entity types that DATA labels, so that predictions of other types do not count as "
+        "wrong. By default DATA is taken to label all types.",
+    ),
+]
 ConfigPath = Annotated[Path, Argument(metavar="CONFIG", help="A training config.")]
 Code = Annotated[
     Path | None,

@@ -12,6 +12,7 @@ from spacy.scorer import Scorer
 from spacy.tokens import Doc
 from spacy.training import Example
 
+from ..annotations.labelled_types import keep_types
 from ..components.pipe import StructuredPipe
 from ..progress import progress
 from ..training.corpus import as_input, cut, read_docs, unannotated
@@ -46,6 +47,16 @@ def read_examples(
     if not examples:
         raise ValueError(f"{path} holds no text.")
     return examples
+
+
+def keep_entity_types(nlp: Language, examples: list[Example], types: Sequence[str]) -> None:
+    """Make the examples say nothing about other entity types than these."""
+    known = {label for pipe in our_components(nlp) if pipe.target.name == "ents" for label in pipe.labels}
+    known.update(entity.label_ for example in examples for entity in example.reference.ents)
+    if not types or not known.issuperset(types):
+        raise ValueError(f"--labels takes types of the corpus or the pipeline: {', '.join(sorted(known))}.")
+    for example in examples:
+        keep_types(example.reference, types)
 
 
 def copy_sentence_starts(reference: Doc, doc: Doc) -> None:

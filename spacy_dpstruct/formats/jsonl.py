@@ -19,7 +19,7 @@ from .span_tags import decode_tags, is_entity_layer
 
 _UNREVIEWED = (
     "with a model's predictions that nobody changed or marked as reviewed, which leaves them unannotated "
-    "(--keep-predicted reads them)"
+    "(`convert --keep-predicted` reads them)"
 )
 
 
@@ -87,7 +87,9 @@ def _set_aside_predictions(source: Source, records: Sequence[tuple[int, Record]]
     # doccano's default export of a project that nobody has opened looks just like one that was approved.
     if is_all and any(record.is_doccano for _, record in predicted):
         cause = "every text has just the spans that a model predicted, and doccano does not mark reviews"
-        raise source.error(None, f"{cause}; if the texts were approved, --keep-predicted reads them")
+        raise source.error(
+            None, f"{cause}; if the texts were approved, `convert --keep-predicted` reads them"
+        )
     for number, record in predicted:
         if is_all:
             source.note(number, "with only a model's predictions, which are read, so they are model-labelled")

@@ -41,6 +41,21 @@ def entities(doc):
     return [(entity.text, entity.label_) for entity in doc.ents]
 
 
+def test_evaluate_and_calibrate_can_leave_out_the_types_that_a_corpus_does_not_label(tmp_path):
+    labelled, data = (
+        write(tmp_path / "a.jsonl", "GPE", ["Lisbon"], ["Anna Berg flew to {}."]),
+        tmp_path / "a.spacy",
+    )
+    run("convert", labelled, data, "--format", "jsonl")
+    for options, precision in ([], 0.5), (["--labels", "GPE"], 1.0):
+        run("evaluate", "en_dpstruct_core_sm", data, "--thresholds", "-o", tmp_path / "scores.json", *options)
+        scores = json.loads((tmp_path / "scores.json").read_text())
+        assert scores["ents_p"] == scores["thresholds"]["ner"][4]["p"] == precision
+    calibrating = "calibrate", "en_dpstruct_core_sm", data, "-o", tmp_path / "fitted", "--labels"
+    assert "No temperature can be fitted" in run(*calibrating, "GPE", status=1)
+    assert "--labels takes types" in run(*calibrating, "GEP", status=1)
+
+
 @pytest.fixture(scope="module")
 def adapted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("adapted")
