@@ -27,7 +27,7 @@ print(next(line for line in open("/proc/self/status") if line.startswith("VmHWM"
 """
 PLOTTED = {
     "Agreement with en_core_web_trf, LAS without punctuation": "Arcs that agree with en_core_web_trf, %",
-    "UNER EWT, entity F1": "Entity F1 on UNER EWT, %",
+    "UNER EWT, entity F1": "Entity F1 on Universal NER, %",
 }
 
 
@@ -61,6 +61,7 @@ def plot(scores: dict[str, dict[str, float]], rates: dict[str, float], output: P
 
     pyplot.rcParams["svg.fonttype"] = "none"
     figure, axes = pyplot.subplots(1, len(PLOTTED), figsize=(8, 3), layout="constrained")
+    figure.get_layout_engine().set(wspace=0.08)
     for axis, (key, title) in zip(axes, PLOTTED.items(), strict=True):
         for name in (name for name in scores if key in scores[name]):
             point, is_ours = (rates[name], 100 * scores[name][key]), name in FOLDERS

@@ -125,7 +125,7 @@ _SETTINGS = {
     "incorrect_spans_key": "The gold's group of spans that are known to be wrong. For the targets `ents` and "
     '`spans`, `null` means `"incorrect_spans"`, and `""` means none.',
     "threshold": "For the targets `ents` and `spans`: return the legal spans with the largest sum of "
-    "probability less threshold. Lower it for recall, and raise it for precision. It outranks `decoding`.",
+    "probability minus threshold. Lower it for recall, and raise it for precision. It outranks `decoding`.",
     "entity_rate": "The share of words that are inside entities. Set it for gold that marks only some of its "
     "entities, and leaves all other words unknown.",
     "hard_breaks": "End a sentence at every blank line, and let no predicted span cross a blank line or a "
