@@ -50,13 +50,19 @@ def regular_parents(pairs: Counter[tuple[str, str]]) -> dict[str, list[str]]:
 
 
 class Parents:
-    """The regular parents of each category and tag. One that the treebank lacks may have any."""
+    """The regular parents of each category and tag.
+
+    A pair with a name that the treebank lacks counts as regular, so that a category which a trained
+    parser learns later is not suppressed.
+    """
 
     def __init__(self, parents: Mapping[str, Iterable[str]]) -> None:
         self._parents = {child: frozenset(own) for child, own in parents.items()}
+        self._known = frozenset().union(*self._parents.values())
 
     def cost(self, parent: str, child: str) -> float:
-        return 0.0 if child not in self._parents or parent in self._parents[child] else PENALTY
+        regular = self._parents.get(child)
+        return 0.0 if regular is None or parent in regular or parent not in self._known else PENALTY
 
     def allow(self, phrases: Iterable[Phrase], tags: Sequence[str]) -> bool:
         return not any(self.cost(*pair) for pair in parent_child_pairs(phrases, tags))

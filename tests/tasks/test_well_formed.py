@@ -22,7 +22,7 @@ def value_of(tree, tags, parents):
     for start, end, name, own in children:
         around = [each for each in tree if each is not own and each.start <= start and end <= each.end]
         parent = min(around, key=lambda each: each.end - each.start).chain[-1] if around else "TOP"
-        total -= PENALTY * (name in parents and parent not in parents[name])
+        total -= PENALTY * (name in parents and parent in set().union(*parents.values()) - {*parents[name]})
     return total
 
 
@@ -52,6 +52,12 @@ def test_the_best_tree_beats_every_other_set_of_candidates(seed):
 def test_a_treebanks_rare_slips_are_no_grammar():
     pairs = Counter({("VP", "VB"): 5000, ("S", "VB"): 2, ("NP", "FW"): 1})
     assert regular_parents(pairs) == {"VB": ["VP"], "FW": ["NP"]}
+
+
+def test_a_category_that_is_learnt_later_may_have_any_parent_and_children():
+    parents = Parents({"NN": ["NP"], "NP": ["S"], "S": ["TOP"]})
+    tree = [Phrase(0, 2, ["S"], 0.5), Phrase(0, 1, ["NP-SBJ"], 0.5), Phrase(1, 2, ["NP"], 0.5)]
+    assert parents.best_tree([*tree, Phrase(0, 1, ["NP"], -0.3)], ["NN", "NN"]) == tree
 
 
 def tagged(vocab):
