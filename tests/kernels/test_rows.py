@@ -19,6 +19,15 @@ def test_the_norm_of_chosen_rows(width):
     assert not out[2].any()
 
 
+def test_half_precision_under_autocast_is_refused():
+    module, batch = (
+        Biaffine(4, 16, 16, "float32").eval(),
+        SentenceBatch(numpy.array([3]), torch.device("cpu")),
+    )
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16), pytest.raises(TypeError, match="autocast"):
+        module(torch.randn(4, module.width), batch)
+
+
 @pytest.mark.parametrize(("hidden", "label_hidden"), [(5, 6), (32, 48)])
 @pytest.mark.parametrize("lengths", [[1], [40], [7, 1, 36]])
 def test_the_scores_of_pairs_and_of_their_labels(hidden, label_hidden, lengths):

@@ -44,6 +44,8 @@ def _dot(left: list[Value], right: list[Value]) -> Value:
 def _call(write: Any, setting: Any, *arguments: Any) -> None:
     """Run a kernel on tensors, NumPy arrays and integers."""
     tensors = [each if isinstance(each, int | Tensor) else torch.from_numpy(each) for each in arguments]
+    if any(each.itemsize < 4 for each in tensors if not isinstance(each, int)):  # it would overrun them
+        raise TypeError("Prediction needs float32 scores. Call the pipeline outside torch.autocast.")
     compiled(write, setting)(*[each if isinstance(each, int) else each.data_ptr() for each in tensors])
 
 
