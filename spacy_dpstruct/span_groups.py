@@ -36,6 +36,20 @@ class FollowingGroup(SpanGroup):
         first = min(map(attrgetter("start"), spans), default=0)
         self._extent = slice(first, max(map(attrgetter("end"), spans), default=0) + 1)
         self._length, self._offsets = len(doc), self._token_offsets(doc)
+        self._parents: list[int] = []
+
+    def parents(self) -> list[int]:
+        """For brackets in preorder, return the index of the bracket above each, or -1."""
+        if len(self) != len(self._parents):
+            ends = [span.end for span in self]
+            parents: list[int] = []
+            for index, end in enumerate(ends):
+                parent = index - 1
+                while parent >= 0 and ends[parent] < end:
+                    parent = parents[parent]
+                parents.append(parent)
+            self._parents = parents
+        return self._parents
 
     def _token_offsets(self, doc: Doc) -> bytes:
         if 100 * (self._extent.stop - self._extent.start) > len(
@@ -73,6 +87,10 @@ class FollowingGroup(SpanGroup):
             return span
         self._follow(thorough=True)
         return super().__getitem__(i)
+
+    def __setitem__(self, i: int, span: Span) -> None:
+        self._parents = []
+        _PLAIN.__setitem__(self, i, span)
 
     def __iter__(self) -> Iterator[Span]:
         self._follow(thorough=True)

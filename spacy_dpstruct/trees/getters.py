@@ -9,6 +9,7 @@ from typing import Any
 from spacy.tokens import Span, SpanGroup, Token
 
 from ..multiwords import is_word
+from ..span_groups import FollowingGroup
 from .heads import head_of
 from .notation import format_tree
 from .storage import (
@@ -17,7 +18,6 @@ from .storage import (
     find_node,
     has_moved,
     locate,
-    parents_of,
     read_subtree,
     same_tokens,
     sentence_of,
@@ -52,7 +52,11 @@ def get_parent(span: Span, key: str) -> Span | None:
     group, position, node = find_node(span, key)
     if not len(node):
         return None
-    parents, index = parents_of(group), position - 1
+    # A plain group cannot tell when it is edited, so in one, each earlier bracket is tried.
+    size, parents = len(group), group.parents() if isinstance(group, FollowingGroup) else None
+    sentence, index = sentence_of(node), position - 1
+    if len(group) != size:  # it has just been fitted to new tokens
+        return get_parent(span, key)
     while index >= 0:
         bracket = group[index]
         if bracket.end >= node.end:
@@ -60,8 +64,9 @@ def get_parent(span: Span, key: str) -> Span | None:
                 checked_group(bracket, key)  # which fits the group to the new tokens
                 return get_parent(span, key)
             return group[locate(group, bracket.start, bracket.end)]
-        index = parents[index]
-    sentence = sentence_of(node)
+        if not parents and bracket.start < sentence.start:
+            break
+        index = parents[index] if parents else index - 1
     checked_group(sentence, key)
     return sentence if len(sentence) > len(node) and sentence.end >= node.end else None
 

@@ -1,5 +1,6 @@
 """How a Doc holds its trees: one span group in preorder, stamped with the tokens it was made for."""
 
+import contextlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -15,7 +16,6 @@ from .flat import Bracket, FlatTree, find_crossing, preorder_key
 # The attrs hold `TOKEN_OFFSETS`, by which a getter notices new tokens from its own sentence alone.
 # A group whose size has changed since it was stamped has been edited, and is checked again.
 _SIZE = "n_spans"
-_PARENTS = "parents"  # worked out when a getter first needs them
 
 
 class NonConstituentException(ValueError):
@@ -104,21 +104,11 @@ def has_moved(group: SpanGroup, *tokens: int) -> bool:
 
 def locate(group: SpanGroup, start: int, end: int) -> int:
     """Find where in the group the outermost bracket over these tokens is, or would be."""
-    return bisect_left(group, (start, -end), key=lambda span: (span.start, -span.end))  # type: ignore[call-overload]
-
-
-def parents_of(group: SpanGroup) -> list[int]:
-    """Return the index of the bracket above each bracket of a checked group, or -1."""
-    if _PARENTS not in group.attrs:
-        ends = [span.end for span in group]
-        parents: list[int] = []
-        for index, end in enumerate(ends):
-            parent = index - 1
-            while parent >= 0 and ends[parent] < end:
-                parent = parents[parent]
-            parents.append(parent)
-        group.attrs[_PARENTS] = parents
-    return group.attrs[_PARENTS]
+    # Reading a group may fit it to new tokens, and so shorten it in the middle of the search.
+    size, position = len(group), 0
+    with contextlib.suppress(IndexError):
+        position = bisect_left(group, (start, -end), key=lambda span: (span.start, -span.end))  # type: ignore[call-overload]
+    return position if len(group) == size else locate(group, start, end)
 
 
 def spans_from(group: SpanGroup, position: int, end: int) -> Iterator[Span]:
@@ -209,7 +199,6 @@ def same_tokens(first: Span, second: Span) -> bool:
 def _stamp(group: SpanGroup) -> None:
     group.attrs[TOKEN_OFFSETS] = group.doc.to_array(IDX).tolist()
     group.attrs[_SIZE] = len(group)
-    group.attrs.pop(_PARENTS, None)
 
 
 def _check_whole(group: SpanGroup, key: str) -> None:

@@ -263,3 +263,21 @@ def test_set_tree_orders_its_spans_and_crossing_ones_are_refused(vocab):
     assert doc.spans["constituents"].attrs["scores"] == [0.3, 0.2, 0.1]
     with pytest.raises(ValueError, match="cross"):
         set_tree(doc, "constituents", [*spans, Span(doc, 1, 3, "X")])
+
+
+def test_a_parent_follows_an_edit_that_keeps_the_number_of_brackets(vocab):
+    doc = Doc(vocab, words=list("abcdef"))
+    set_tree(doc, "constituents", [Span(doc, 0, 6, "S"), Span(doc, 0, 2, "NP"), Span(doc, 2, 4, "PP")])
+    assert doc[4]._.parent.label_ == "S"
+    doc.spans["constituents"][1] = Span(doc, 0, 5, "NP")
+    assert doc[4]._.parent.label_ == "NP"
+
+
+def test_a_parent_is_right_after_a_merge_and_a_split_that_keep_the_length(vocab):
+    doc = Doc(vocab, words=["aa", "bb", "cc", "dd", "ee", "ff", "gg"])
+    brackets = [(0, 7, "S"), (0, 1, "NP"), (1, 3, "VP"), (3, 5, "NP"), (5, 7, "VP")]
+    set_tree(doc, "constituents", [Span(doc, *each) for each in brackets])
+    with doc.retokenize() as retokenizer:
+        retokenizer.merge(doc[0:2])
+        retokenizer.split(doc[2], ["c", "c"], [(doc[2], 1), (doc[2], 1)])
+    assert doc[4]._.parent.text == "dd ee"
