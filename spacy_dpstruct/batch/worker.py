@@ -9,7 +9,7 @@ import srsly
 from spacy.language import Language
 
 from ..docbins import MANIFEST, PENDING
-from ..evaluation.pipelines import our_components
+from ..evaluation.pipelines import enable_components, our_components
 from .shards import annotate_shard, count_attempt
 
 
@@ -20,12 +20,14 @@ class Job(NamedTuple):
     output: Path
     code: Path | None = None
     marginals: bool = False
+    enabled: tuple[str, ...] = ()
 
     def load(self) -> Language:
         """The pipeline, ready to annotate."""
         if self.code is not None:
             spacy.util.import_file("python_code", self.code)
         nlp = spacy.load(self.model)
+        enable_components(nlp, self.enabled)
         if self.marginals:
             if not (teachers := [pipe for pipe in our_components(nlp) if pipe.task.marginals_kind]):
                 raise ValueError(
@@ -54,6 +56,7 @@ class Job(NamedTuple):
         digest = hashlib.sha256(
             b"marginals" * self.marginals + (self.code.read_bytes() if self.code else b"")
         )
+        digest.update(" ".join(sorted(set(self.enabled))).encode())
         for path in sorted(self.folder.rglob("*")):
             if (
                 path.is_file()

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from ..progress import progress
 from .messages import plain_messages
-from .options import Code, Encoding, Model
+from .options import Code, Enable, Encoding, Model
 
 
 def annotate(
@@ -53,6 +53,7 @@ def annotate(
     text_key: Annotated[str, Option(metavar="KEY", help="The JSON field that holds the text.")] = "text",
     encoding: Encoding = "utf-8-sig",
     code: Code = None,
+    enable: Enable = None,
     marginals: Annotated[
         bool, Option("--marginals", help="Also save each component's marginals, for a student to learn from.")
     ] = False,
@@ -81,8 +82,8 @@ def annotate(
     array. It has at most 1,000,000 characters. In a folder, the `.txt`, `.jsonl`, `.ndjson` and `.json` files
     are read, and a warning names any others.
 
-    With saved Docs as the input, the pipeline writes its own layers afresh. The Docs keep their words, their
-    user data and every other layer.
+    With saved Docs as the input, the pipeline writes its own annotations afresh. The Docs keep their
+    words, their user data and every other annotation.
     """
     from ..batch import afresh, cluster, inputs, pool, shards, worker
 
@@ -90,7 +91,7 @@ def annotate(
         if address and importlib.util.find_spec("ray") is None:
             raise ValueError("--address needs Ray: install spacy_dpstruct with its extra `ray`.")
         model = model if spacy.util.is_package(model) else str(Path(model).absolute())
-        job = worker.Job(model, output.absolute(), code and code.absolute(), marginals)
+        job = worker.Job(model, output.absolute(), code and code.absolute(), marginals, tuple(enable or ()))
         pipeline, keep = job.fingerprint(), afresh.checked_keep(keep or ())
         with shards.working_in(output):
             cut = inputs.cut_input(input_path, output, shard_size, encoding, text_key, keep)

@@ -11,7 +11,7 @@ from typer import Option
 from ..docbins import docbin_files
 from ..files import check_output, replacing
 from .messages import plain_messages
-from .options import Data, Given, GoldSentences, GoldWords, GpuId, Labels, Model
+from .options import Data, Enable, Given, GoldSentences, GoldWords, GpuId, Labels, Model
 from .pipelines import pipeline_files
 from .tables import print_table
 
@@ -37,6 +37,7 @@ def evaluate(
     disable: Annotated[
         list[str] | None, Option(metavar="NAME", help="Leave out a component. Repeat it for several.")
     ] = None,
+    enable: Enable = None,
     thresholds: Annotated[
         bool,
         Option(
@@ -76,6 +77,7 @@ def evaluate(
             raise ValueError(
                 f"{model} has no component {unknown.pop()!r}. It has {', '.join(nlp.component_names)}."
             )
+        evaluation.enable_components(nlp, enable or ())
         examples = evaluation.read_examples(
             nlp, data, gold_words=gold_words, gold_sentences=gold_sentences, given=given or ()
         )

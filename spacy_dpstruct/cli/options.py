@@ -49,6 +49,14 @@ Given = Annotated[
         "`ents` or `spans:KEY`. Repeat it for several.",
     ),
 ]
+Enable = Annotated[
+    list[str] | None,
+    Option(
+        "--enable",
+        metavar="NAME",
+        help="Also run a component that the pipeline disables by default. Repeat it for several.",
+    ),
+]
 Labels = Annotated[
     str | None,
     Option(

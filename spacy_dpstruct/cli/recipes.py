@@ -77,6 +77,8 @@ def config(
                 if start:
                     typer.echo("For a whole schedule, as new data needs, give --step 0.")
                 typer.echo("That changes every component. To add entities alone, use spacy dpstruct adapt.")
+                if disabled := ", ".join(made["nlp"].get("disabled", ())):
+                    typer.echo(f"These are disabled, and get worse as their encoder is trained: {disabled}.")
             elif step is not None:
                 raise ValueError(f"--step is for a saved pipeline, and {name} is none.")
             else:

@@ -1,7 +1,7 @@
 """A whole pipeline on a corpus: its scores, and a temperature for each of our components."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,15 @@ from .calibration import SEARCH_STEPS, by_threshold, fit_temperature, reliabilit
 
 def our_components(nlp: Language) -> list[StructuredPipe]:
     return [pipe for _, pipe in nlp.pipeline if isinstance(pipe, StructuredPipe)]
+
+
+def enable_components(nlp: Language, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in nlp.component_names:
+            raise ValueError(
+                f"The pipeline has no component {name!r}. It has {', '.join(nlp.component_names)}."
+            )
+        nlp.enable_pipe(name)
 
 
 def finds_words(nlp: Language) -> bool:

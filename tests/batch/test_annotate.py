@@ -37,6 +37,20 @@ DocBin.add = add_or_die
 """
 
 
+def test_a_disabled_component_runs_when_it_is_enabled(tmp_path):
+    (tmp_path / "a.txt").write_text("Anna sold two ferries.\n")
+    command = "annotate", "en_dpstruct_sm", tmp_path / "a.txt", tmp_path / "out", "--workers", "1"
+    assert "no component 'role'" in run(*command[:3], tmp_path / "typo", "--enable", "role", code=1).output
+    run(*command, "--enable", "predicates", "--enable", "roles")
+    (doc,) = read_annotated(tmp_path / "out")
+    assert [argument.label for argument in doc._.frames[0].arguments] == ["ARG0", "ARG1"]
+    run(*command, code=1)  # its shards would be others
+    scores = run(
+        "evaluate", "en_dpstruct_sm", tmp_path / "out", "--enable", "predicates", "--enable", "roles"
+    )
+    assert re.search(r"roles_f +100.00", scores.stdout)
+
+
 def read(folder):
     return list(read_annotated(folder))
 
