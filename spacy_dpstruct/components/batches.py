@@ -45,6 +45,7 @@ def sentence_batch(chunked: ChunkedDocs, chosen: Ints, device: torch.device) -> 
     if (frames := chunked.frames) is not None:
         predicates, starts = frames.predicates[chosen], frames.starts[chosen]
         batch.predicates = predicates["first"] - starts, predicates["second"] - starts
+        batch.starts_predicate = frames.starts_predicate[chunked.word_numbers(chosen)]
     return batch
 
 

@@ -22,6 +22,7 @@ class SentenceBatch:
     """A batch of B sentences of at most T words, whose word vectors lie end to end in one array."""
 
     predicates: tuple[Ints, Ints] | None = None  # for roles: where each sentence's predicate starts and ends
+    starts_predicate: Bools  # for roles: whether any of the Doc's predicates starts at each word
 
     def __init__(self, lengths: Ints, device: torch.device, column: Column = _no_column) -> None:
         self.lengths = lengths

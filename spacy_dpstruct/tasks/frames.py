@@ -23,6 +23,8 @@ class Frames:
         self.ends = numpy.minimum(edges[edges.searchsorted(seconds)], seconds + REACH)
         self.copies = offsets_of(self.ends - self.starts)
         self.source: Ints = ranges(self.starts, self.ends - self.starts)
+        self.starts_predicate = numpy.zeros(len(sentence_starts), dtype=bool)  # for each word
+        self.starts_predicate[firsts] = True
         self.shifts = self.copies[:-1] - self.starts
 
     def frame_starts(self) -> Bools:

@@ -123,6 +123,17 @@ def test_its_roles_are_off_until_they_are_enabled_and_work_without_the_parser(ho
     ] * 3
 
 
+def test_a_verb_is_light_only_if_its_object_is_a_predicate():
+    nlp = spacy.load(UD, config={"nlp.disabled": []})
+    book, look = (nlp(text)._.frames[0].arguments for text in ("John gave Mary a book.", "She took a look."))
+    assert [(each.label, each.text) for each in book] == [
+        ("ARG0", "John"),
+        ("ARG2", "Mary"),
+        ("ARG1", "a book"),
+    ]
+    assert look[-1].label == "ARGM-PRR"
+
+
 def test_the_core_pipeline_has_spacys_components_tokens_and_labels():
     nlp = loaded(CORE)
     assert nlp.pipe_names == ["tok2vec", "tagger", "parser", "attribute_ruler", "lemmatizer", "ner"]

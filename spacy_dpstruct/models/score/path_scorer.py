@@ -19,6 +19,7 @@ _TEMPLATES = ["lower", "prefix4"]  # the prefix stands in for the lemma, which a
 _WORD_WIDTH, _PATH_WIDTH = 32, 64
 _NEAR = 4  # words nearer to the predicate than this have a feature for their distance
 _DISTANCES = numpy.array([f"distance={number}" for number in range(-_NEAR, _NEAR + 1)], dtype=object)
+_MARKS = numpy.array([f"predicates={number}" for number in range(4)], dtype=object)
 _WINDOW = 1024  # more than a predicate's sentence can have
 
 
@@ -80,10 +81,15 @@ class PathRoleScorer(PartScorer):
             heads[hidden], relations[hidden] = hidden, ""
         tops, paths = path_features(heads, relations, predicates, batch.lengths)
         distances = (places - places.clip(firsts[rows], seconds[rows] - 1)).clip(-_NEAR, _NEAR)
+        # A verb is light, as in "gave a talk", only if its object is a predicate itself.
+        marks = _MARKS[batch.starts_predicate + 2 * batch.starts_predicate[tops]]
 
         words = torch.cat([self.dropout(words), self.spelling(batch)], 1)
         own, predicate = self.word(words), self.predicate(words.index_select(0, batch.tensor(predicates)))
         own = own + self.phrase(own.relu()).index_select(0, batch.tensor(tops))
         shift, gate = predicate.index_select(0, batch.tensor(rows)).chunk(2, 1)
-        joined = [own * gate.sigmoid() + shift, self.paths(batch, _DISTANCES[distances + _NEAR], *paths)]
+        joined = [
+            own * gate.sigmoid() + shift,
+            self.paths(batch, _DISTANCES[distances + _NEAR], marks, *paths),
+        ]
         return self.tags(self.lstm(torch.cat(joined, 1), batch.lengths), batch)
