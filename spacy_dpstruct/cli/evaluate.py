@@ -73,10 +73,7 @@ def evaluate(
         if gpu_id >= 0:
             spacy.require_gpu(gpu_id)
         nlp = spacy.load(model, disable=disable or [])
-        if unknown := set(disable or ()).difference(nlp.component_names):
-            raise ValueError(
-                f"{model} has no component {unknown.pop()!r}. It has {', '.join(nlp.component_names)}."
-            )
+        evaluation.check_components(nlp, disable or ())
         evaluation.enable_components(nlp, enable or ())
         examples = evaluation.read_examples(
             nlp, data, gold_words=gold_words, gold_sentences=gold_sentences, given=given or ()

@@ -24,12 +24,17 @@ def our_components(nlp: Language) -> list[StructuredPipe]:
     return [pipe for _, pipe in nlp.pipeline if isinstance(pipe, StructuredPipe)]
 
 
-def enable_components(nlp: Language, names: Iterable[str]) -> None:
+def check_components(nlp: Language, names: Iterable[str]) -> None:
     for name in names:
         if name not in nlp.component_names:
             raise ValueError(
                 f"The pipeline has no component {name!r}. It has {', '.join(nlp.component_names)}."
             )
+
+
+def enable_components(nlp: Language, names: Sequence[str]) -> None:
+    check_components(nlp, names)
+    for name in names:
         nlp.enable_pipe(name)
 
 
