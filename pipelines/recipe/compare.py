@@ -18,7 +18,9 @@ from spacy_dpstruct.evaluation.raw_text import score_raw_text
 from spacy_dpstruct.training.corpus import read_docs
 from spacy_dpstruct.trees import to_nltk
 
-PIPELINES = Path(__file__).parents[1]
+FOLDERS = {
+    name: Path(__file__).parents[1] / name / name for name in ("en_dpstruct_core_sm", "en_dpstruct_sm")
+}
 THREE_TYPES = {"PERSON": "PER", "ORG": "ORG", "GPE": "LOC", "LOC": "LOC", "FAC": "LOC"}
 FOUR_TYPES = THREE_TYPES | dict.fromkeys(
     ["NORP", "EVENT", "LANGUAGE", "LAW", "PRODUCT", "WORK_OF_ART"], "MISC"
@@ -159,17 +161,16 @@ def main() -> None:
     parser.add_argument("--conll", default="", help="CoNLL-2003's converted test set, if you have it")
     args = parser.parse_args()
     torch.set_num_threads(1)
-    folders = {name: PIPELINES / name / name for name in ("en_dpstruct_core_sm", "en_dpstruct_sm")}
     table = {}
-    for name in [*folders, "en_core_web_sm", "en_core_web_lg"]:
+    for name in [*FOLDERS, "en_core_web_sm", "en_core_web_lg"]:
         table[name] = rows = dict(
-            accuracy(name, spacy.load(folders.get(name, name)), args.work, args.split, args.conll)
+            accuracy(name, spacy.load(FOLDERS.get(name, name)), args.work, args.split, args.conll)
         )
         print(
             *(f"| {name} | {row} | {100 * value:.2f} |" for row, value in rows.items()), sep="\n", flush=True
         )
-        if name in folders and args.split == "test":
-            meta = json.loads((path := folders[name] / "meta.json").read_text(encoding="utf-8"))
+        if name in FOLDERS and args.split == "test":
+            meta = json.loads((path := FOLDERS[name] / "meta.json").read_text(encoding="utf-8"))
             meta["performance"] = {row: round(value, 4) for row, value in rows.items()}
             path.write_text(json.dumps(meta, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     (args.work / "scores.json").write_text(json.dumps(table, indent=2), encoding="utf-8")

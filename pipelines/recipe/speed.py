@@ -10,13 +10,11 @@ from pathlib import Path
 
 import spacy
 import torch
+from compare import FOLDERS
 from spacy.language import Language
 
 from spacy_dpstruct.training.corpus import read_docs
 
-FOLDERS = {
-    name: Path(__file__).parents[1] / name / name for name in ("en_dpstruct_core_sm", "en_dpstruct_sm")
-}
 SENTENCE = "The committee said on Monday that it would review the new rules in London before the end of May."
 ROUNDS = 5
 # The peak is read from /proc, because a child's `ru_maxrss` starts at its parent's.

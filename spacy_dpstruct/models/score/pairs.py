@@ -17,16 +17,20 @@ _DISTANCES = numpy.array([-30, -15, -9, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 7,
 BUCKETS = len(_DISTANCES) + 1
 
 
+def _buckets_of(distances: Ints) -> Ints:
+    return _DISTANCES.searchsorted(distances, side="right")
+
+
 def distance_buckets(nodes: int) -> Ints:
     """[nodes, nodes]: the bucket of the signed distance from the row to the column."""
     positions = numpy.arange(nodes)
-    return _DISTANCES.searchsorted(positions - positions[:, None], side="right")
+    return _buckets_of(positions - positions[:, None])
 
 
 @functools.lru_cache(maxsize=256)
 def buckets_by_distance(longest: int) -> Ints:
     """Return the bucket of each signed distance from -`longest` to `longest`."""
-    return _DISTANCES.searchsorted(numpy.arange(-longest, longest + 1), side="right")
+    return _buckets_of(numpy.arange(-longest, longest + 1))
 
 
 def with_edge(words: Tensor, edge: Tensor, batch: SentenceBatch, *, leading: bool) -> Tensor:
@@ -57,7 +61,7 @@ class PairLabels(nn.Module):
 
         def labels(sentence: Ints, i: Ints, j: Ints) -> Tensor:
             offset = batch.offsets[sentence] + sentence if len(batch.lengths) > 1 else 0
-            buckets = _DISTANCES.searchsorted(j - i, side="right")
+            buckets = _buckets_of(j - i)
             if rows.can_read(for_labels):
                 lefts, rights = (numpy.add(offset, each, dtype=numpy.int64) for each in (i, j))
                 return self.label(rows.pair_features(for_labels, lefts, rights, self.label_distance, buckets))
